@@ -1,0 +1,65 @@
+//! What any check reports to the engine, and the one ranking that holds across all of them.
+
+use crate::verdict::{Hint, HintKind};
+
+/// The ids of the built-in guardrails.
+pub(crate) mod id {
+    pub(crate) const REDACTION: &str = "secret-redaction";
+    pub(crate) const TERM_LIST: &str = "term-list";
+    pub(crate) const JUDGE: &str = "rule-set-judge";
+    pub(crate) const CONTENT_FILTER: &str = "provider-content-filter";
+    pub(crate) const APPROVAL: &str = "approval";
+    /// Stands for all of them when a request or an answer cannot be read.
+    pub(crate) const PIPELINE: &str = "pipeline";
+
+    pub(crate) const MANDATORY: [&str; 3] = [REDACTION, TERM_LIST, JUDGE];
+}
+
+/// The most terms that a rejection, a hint or an audit event names.
+pub(crate) const NAMED_TERMS: usize = 20;
+
+/// From mild to strict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    Hint,
+    Approval,
+    Retry,
+    NotChecked,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) rank: Rank,
+    /// In full, as a reviewer sees it.
+    pub(crate) detail: Hint,
+    /// Callers are not told the terms.
+    pub(crate) conceal: bool,
+}
+
+impl Finding {
+    pub(crate) fn new(rank: Rank, guardrail: &str, message: impl Into<String>) -> Self {
+        let detail = Hint {
+            guardrail: guardrail.to_owned(),
+            kind: if rank == Rank::NotChecked { HintKind::NotChecked } else { HintKind::Violation },
+            message: message.into(),
+            list: None,
+            terms: Vec::new(),
+            missing: Vec::new(),
+            violation: None,
+        };
+        Self { rank, detail, conceal: false }
+    }
+
+    pub(crate) fn for_caller(&self) -> Hint {
+        let named = if self.conceal { 0 } else { NAMED_TERMS };
+        let mut hint = self.detail.clone();
+        hint.terms.truncate(named);
+        hint.missing.truncate(named);
+        hint
+    }
+}
+
+pub(crate) fn strictest(findings: &[Finding]) -> Option<Rank> {
+    findings.iter().map(|finding| finding.rank).max()
+}

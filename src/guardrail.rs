@@ -1,0 +1,160 @@
+//! The two traits of custom guardrails.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tower::BoxError;
+
+use crate::text::Content;
+use crate::verdict::Verdict;
+
+/// A check of the prompt. It runs after secrets are masked and before the term lists.
+///
+/// [`guardrail_fn`] makes one from a closure.
+pub trait InputGuardrail: Send + Sync + 'static {
+    /// A stable name, for rejections, audit events, metrics and a configuration's `skip`.
+    fn id(&self) -> &str;
+
+    /// Whether configurations may skip it. It is skipped only if every side of a call does.
+    fn is_optional(&self) -> bool {
+        false
+    }
+
+    /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
+    fn check_prompt(&self, prompt: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
+}
+
+/// A check of the answer. It runs after secrets are masked and before the term lists and the judge.
+///
+/// It sees the whole answer, so a stream that it applies to is held. [`guardrail_fn`] makes one from a closure.
+///
+/// ```
+/// use tower::BoxError;
+/// use tower_guardrails::{Content, OutputGuardrail, Verdict};
+///
+/// struct MaxLength(usize);
+///
+/// impl OutputGuardrail for MaxLength {
+///     fn id(&self) -> &str {
+///         "max-length"
+///     }
+///
+///     async fn check_answer(&self, answer: Content) -> Result<Verdict, BoxError> {
+///         let too_long = answer.texts().iter().any(|text| text.as_str().len() > self.0);
+///         Ok(if too_long { Verdict::retry("The answer is too long.") } else { Verdict::allow() })
+///     }
+/// }
+/// ```
+pub trait OutputGuardrail: Send + Sync + 'static {
+    /// A stable name, for rejections, audit events, metrics and a configuration's `skip`.
+    fn id(&self) -> &str;
+
+    /// Whether configurations may skip it. It is skipped only if every side of a call does.
+    fn is_optional(&self) -> bool {
+        false
+    }
+
+    /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
+    fn check_answer(&self, answer: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
+}
+
+/// Makes a guardrail, for prompts or answers, from an id and an async closure.
+///
+/// ```
+/// use tower_guardrails::{InputScreenLayer, Policy, guardrail_fn};
+///
+/// let codenames = guardrail_fn("codenames", |prompt| async move {
+///     Ok(prompt.redact(|text| text.as_str().replace("Bluejay", "the project")))
+/// });
+/// let layer = InputScreenLayer::new(Policy::default()).guardrail(codenames);
+/// ```
+pub fn guardrail_fn<F, Fut>(id: impl Into<String>, check: F) -> GuardrailFn<F>
+where
+    F: Fn(Content) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Verdict, BoxError>> + Send,
+{
+    GuardrailFn { id: id.into(), optional: false, check }
+}
+
+/// The guardrail that [`guardrail_fn`] returns.
+#[derive(Clone)]
+pub struct GuardrailFn<F> {
+    id: String,
+    optional: bool,
+    check: F,
+}
+
+impl<F> GuardrailFn<F> {
+    /// Lets configurations skip this guardrail.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+}
+
+impl<F> fmt::Debug for GuardrailFn<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GuardrailFn").field("id", &self.id).field("optional", &self.optional).finish_non_exhaustive()
+    }
+}
+
+macro_rules! closure_guardrail {
+    ($guardrail:ident, $check:ident) => {
+        impl<F, Fut> $guardrail for GuardrailFn<F>
+        where
+            F: Fn(Content) -> Fut + Send + Sync + 'static,
+            Fut: Future<Output = Result<Verdict, BoxError>> + Send,
+        {
+            fn id(&self) -> &str {
+                &self.id
+            }
+
+            fn is_optional(&self) -> bool {
+                self.optional
+            }
+
+            async fn $check(&self, content: Content) -> Result<Verdict, BoxError> {
+                (self.check)(content).await
+            }
+        }
+    };
+}
+
+closure_guardrail!(InputGuardrail, check_prompt);
+closure_guardrail!(OutputGuardrail, check_answer);
+
+/// A guardrail of either trait with its type erased.
+pub(crate) struct Custom {
+    pub(crate) id: String,
+    pub(crate) optional: bool,
+    pub(crate) check: Box<dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync>,
+}
+
+impl Custom {
+    pub(crate) fn input(guardrail: impl InputGuardrail) -> Arc<Self> {
+        let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
+        Self::erase(id, optional, guardrail, |it, content| Box::pin(async move { it.check_prompt(content).await }))
+    }
+
+    pub(crate) fn output(guardrail: impl OutputGuardrail) -> Arc<Self> {
+        let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
+        Self::erase(id, optional, guardrail, |it, content| Box::pin(async move { it.check_answer(content).await }))
+    }
+
+    fn erase<G: Send + Sync + 'static>(
+        id: String,
+        optional: bool,
+        guardrail: G,
+        check: fn(Arc<G>, Content) -> BoxFuture<'static, Result<Verdict, BoxError>>,
+    ) -> Arc<Self> {
+        let guardrail = Arc::new(guardrail);
+        Arc::new(Self { id, optional, check: Box::new(move |content| check(guardrail.clone(), content)) })
+    }
+}
+
+impl fmt::Debug for Custom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}

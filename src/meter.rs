@@ -1,0 +1,31 @@
+//! Metrics, recorded only with the `metrics` feature. No label takes its value from a request.
+
+use std::time::Instant;
+
+pub(crate) const CALLS: &str = "guardrails_calls_total";
+pub(crate) const EVENTS: &str = "guardrails_events_total";
+pub(crate) const JUDGE_TOKENS: &str = "guardrails_judge_tokens_total";
+pub(crate) const RELOAD_FAILURES: &str = "guardrails_reload_failures_total";
+pub(crate) const SCREENING_SECONDS: &str = "guardrails_screening_seconds";
+pub(crate) const HOLD_SECONDS: &str = "guardrails_hold_seconds";
+pub(crate) const JUDGE_SECONDS: &str = "guardrails_judge_seconds";
+
+type Labels<'a> = &'a [(&'static str, &'a str)];
+
+#[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+pub(crate) fn count(name: &'static str, labels: Labels<'_>, amount: u64) {
+    #[cfg(feature = "metrics")]
+    metrics::counter!(name, owned(labels)).increment(amount);
+}
+
+/// Records the time since `start`.
+#[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+pub(crate) fn time(name: &'static str, labels: Labels<'_>, start: Instant) {
+    #[cfg(feature = "metrics")]
+    metrics::histogram!(name, owned(labels)).record(start.elapsed());
+}
+
+#[cfg(feature = "metrics")]
+fn owned(labels: Labels<'_>) -> Vec<metrics::Label> {
+    labels.iter().map(|&(key, value)| metrics::Label::new(key, value.to_owned())).collect()
+}

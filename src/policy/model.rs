@@ -1,0 +1,232 @@
+//! A policy as its owner wrote it. This is a stored format: keys may be added, never changed.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// A closed set of words, read in any letter case and with `_` or a space for `-`.
+macro_rules! keywords {
+    ($(#[$meta:meta])* $name:ident { $($(#[$own:meta])* $variant:ident = $word:literal,)+ }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        $(#[$meta])*
+        pub(crate) enum $name { $($(#[$own])* $variant,)+ }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let written = String::deserialize(deserializer)?;
+                match written.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(D::Error::unknown_variant(&written, &[$($word,)+])),
+                }
+            }
+        }
+    };
+}
+
+keywords! {
+    /// From most to least trusted.
+    Zone { Local = "local", PrivateHosted = "private-hosted", ExternalEu = "external-eu", ExternalGlobal = "external-global", }
+}
+keywords! {
+    /// From mild to strict.
+    Mode { Off = "off", Report = "report", Block = "block", }
+}
+keywords! {
+    #[derive(Default)]
+    AppliesTo { #[default] Answers = "answers", Prompts = "prompts", Both = "both", }
+}
+keywords! {
+    #[derive(Default)]
+    Action { #[default] Block = "block", Retry = "retry", Approval = "approval", Report = "report", }
+}
+keywords! {
+    #[derive(Default)]
+    StreamMode { #[default] Hold = "hold", Live = "live", }
+}
+keywords! {
+    Pii { Email = "email", Iban = "iban", Card = "card", Phone = "phone", }
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Model {
+    pub(crate) default_configuration: Option<i64>,
+    pub(crate) pass_through: Vec<String>,
+    pub(crate) sites: BTreeMap<String, i64>,
+    pub(crate) providers: BTreeMap<String, Provider>,
+    pub(crate) configurations: Vec<Configuration>,
+    pub(crate) term_lists: Vec<TermList>,
+    pub(crate) rule_sets: Vec<RuleSet>,
+    pub(crate) redaction: Redaction,
+    pub(crate) limits: Limits,
+}
+
+impl Model {
+    pub(crate) fn configuration(&self, uid: i64) -> Option<&Configuration> {
+        self.configurations.iter().find(|configuration| configuration.uid == uid)
+    }
+
+    pub(crate) fn provider_of(&self, configuration: &Configuration) -> Option<&Provider> {
+        self.providers.get(configuration.provider.as_ref()?)
+    }
+
+    /// The sets that a judge's tags select, in policy order.
+    pub(crate) fn rule_sets_of<'a>(&'a self, judge: &'a Judge) -> impl Iterator<Item = &'a RuleSet> {
+        let selected = |tag: &String| judge.tags.iter().any(|wanted| same_name(wanted, tag));
+        self.rule_sets.iter().filter(move |set| set.tags.iter().any(selected))
+    }
+}
+
+/// Sites and tags are typed by hand, and another letter case must not lift a ban.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    let folded = |name| str::trim(name).chars().flat_map(char::to_lowercase);
+    folded(a).eq(folded(b))
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Provider {
+    pub(crate) url: String,
+    pub(crate) trust_zone: Option<Zone>,
+    pub(crate) api_key_env: Option<String>,
+}
+
+impl Provider {
+    /// The base URL with a call's path and query appended. A `/v1` on both sides is written once.
+    pub(crate) fn url_of(&self, path_and_query: &str) -> String {
+        let base = self.url.trim_end_matches('/');
+        let shared = base.strip_suffix("/v1").filter(|_| path_and_query.starts_with("/v1/"));
+        [shared.unwrap_or(base), path_and_query].concat()
+    }
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Configuration {
+    pub(crate) uid: i64,
+    #[serde(default)]
+    pub(crate) name: String,
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+    #[serde(default = "enabled")]
+    pub(crate) enabled: bool,
+    #[serde(default)]
+    pub(crate) skip: Vec<String>,
+    pub(crate) judge: Option<Judge>,
+}
+
+fn enabled() -> bool {
+    true
+}
+
+impl Configuration {
+    /// Its judge, unless that is off.
+    pub(crate) fn active_judge(&self) -> Option<&Judge> {
+        self.judge.as_ref().filter(|judge| judge.mode != Mode::Off)
+    }
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Judge {
+    pub(crate) mode: Mode,
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    pub(crate) configuration: Option<i64>,
+    #[serde(default = "longest_judge_call")]
+    pub(crate) timeout_secs: u64,
+    #[serde(default = "min_words")]
+    pub(crate) min_words: usize,
+}
+
+pub(crate) const fn longest_judge_call() -> u64 {
+    20
+}
+
+/// Shorter texts are not judged by default, and are never asked for required terms.
+pub(crate) const fn min_words() -> usize {
+    30
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TermList {
+    pub(crate) name: String,
+    pub(crate) configurations: Vec<i64>,
+    #[serde(default)]
+    pub(crate) forbidden: Vec<String>,
+    pub(crate) forbidden_file: Option<PathBuf>,
+    #[serde(default)]
+    pub(crate) required: Vec<String>,
+    pub(crate) required_file: Option<PathBuf>,
+    #[serde(default)]
+    pub(crate) allowed: Vec<String>,
+    pub(crate) site: Option<String>,
+    pub(crate) language: Option<String>,
+    pub(crate) message: Option<String>,
+    #[serde(default)]
+    pub(crate) applies_to: AppliesTo,
+    #[serde(default)]
+    pub(crate) action: Action,
+    #[serde(default)]
+    pub(crate) stream: StreamMode,
+    #[serde(default)]
+    pub(crate) conceal: bool,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleSet {
+    pub(crate) name: String,
+    pub(crate) tags: Vec<String>,
+    pub(crate) rules: Vec<String>,
+    pub(crate) max_zone: Option<Zone>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Redaction {
+    pub(crate) pii: Vec<Pii>,
+    pub(crate) patterns: Vec<Pattern>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pattern {
+    pub(crate) name: String,
+    pub(crate) regex: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub(crate) request_bytes: usize,
+    pub(crate) answer_bytes: usize,
+    pub(crate) keep_alive_secs: u32,
+    pub(crate) idle_secs: u32,
+}
+
+impl Limits {
+    pub(crate) fn idle(self) -> Duration {
+        Duration::from_secs(self.idle_secs.into())
+    }
+
+    pub(crate) fn keep_alive(self) -> Option<Duration> {
+        (self.keep_alive_secs > 0).then(|| Duration::from_secs(self.keep_alive_secs.into()))
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { request_bytes: 32 << 20, answer_bytes: 64 << 20, keep_alive_secs: 30, idle_secs: 600 }
+    }
+}

@@ -1,0 +1,164 @@
+//! What a policy demands of one call: the union over its sides.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+
+use super::model::{Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, same_name};
+use super::snapshot::{ListTerms, Snapshot};
+use crate::context::ProviderCallContext;
+use crate::rejection::Rejection;
+use crate::terms::Search;
+use crate::verdict::Stage;
+
+const MAX_FURTHER: usize = 64;
+
+pub(crate) struct Scope {
+    pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) context: ProviderCallContext,
+    /// Places in the model. The own configuration, if there is one, comes first.
+    sides: Vec<usize>,
+    has_own: bool,
+    /// The lists in the order in which they are named, each with whether the call states all that it is bound to.
+    lists: Vec<(usize, bool)>,
+    on_prompt: Vec<bool>,
+    on_answer: Vec<bool>,
+}
+
+/// A list as it applies to a call.
+#[derive(Clone, Copy)]
+pub(crate) struct List<'a> {
+    pub(crate) number: usize,
+    pub(crate) settings: &'a TermList,
+    pub(crate) terms: &'a ListTerms,
+    /// Its required terms apply.
+    pub(crate) demands: bool,
+}
+
+impl Model {
+    /// The uid of the configuration that a call runs on, whether or not that exists.
+    pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
+        let by_site = || self.sites.iter().find(|(name, _)| context.site().is_some_and(|site| same_name(name, site)));
+        context.configuration().or_else(|| by_site().map(|(_, &uid)| uid)).or(self.default_configuration)
+    }
+}
+
+impl Scope {
+    pub(crate) fn new(snapshot: Arc<Snapshot>, context: Option<ProviderCallContext>) -> Result<Self, Rejection> {
+        let refuse = |message: String| Err(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
+        let model = snapshot.model();
+        let has_rules =
+            || !model.term_lists.is_empty() || model.configurations.iter().any(|it| it.active_judge().is_some());
+        if context.is_none() && model.default_configuration.is_none() && has_rules() {
+            return refuse(
+                "The request has no ProviderCallContext and the policy no default_configuration. \
+                 Set the context outside the guardrail layers, or add a default."
+                    .to_owned(),
+            );
+        }
+        let context = context.unwrap_or_default();
+        let own = model.own_uid(&context);
+        if let Some(uid) = own
+            && !snapshot.sides.get(&uid).is_some_and(|(at, _)| model.configurations[*at].enabled)
+        {
+            return refuse(format!("The configuration {uid} does not exist or is disabled."));
+        }
+        let further = context.guardrail_configurations();
+        if further.len() > MAX_FURTHER {
+            return refuse(format!("A call may name at most {MAX_FURTHER} further configurations."));
+        }
+
+        let (mut sides, mut lists) = (Vec::new(), Vec::new());
+        let (mut on_prompt, mut on_answer) = (vec![false; model.term_lists.len()], vec![false; model.term_lists.len()]);
+        let uids = own.into_iter().chain(further.into_iter().filter(|&uid| Some(uid) != own));
+        for (side, numbers) in uids.filter_map(|uid| snapshot.sides.get(&uid)) {
+            sides.push(*side);
+            for &number in numbers {
+                let list = &model.term_lists[number];
+                if let Some(stated) = binding(list, &context).filter(|_| !on_prompt[number] && !on_answer[number]) {
+                    on_prompt[number] = list.applies_to != AppliesTo::Answers;
+                    on_answer[number] = list.applies_to != AppliesTo::Prompts;
+                    lists.push((number, stated));
+                }
+            }
+        }
+        Ok(Self { snapshot, context, sides, has_own: own.is_some(), lists, on_prompt, on_answer })
+    }
+
+    pub(crate) fn model(&self) -> &Model {
+        self.snapshot.model()
+    }
+
+    pub(crate) fn own(&self) -> Option<&Configuration> {
+        self.sides().next().filter(|_| self.has_own)
+    }
+
+    pub(crate) fn sides(&self) -> impl Iterator<Item = &Configuration> {
+        self.sides.iter().map(|&at| &self.model().configurations[at])
+    }
+
+    pub(crate) fn lists(&self, stage: Stage) -> impl Iterator<Item = List<'_>> {
+        let applies = self.search(stage).lists;
+        self.lists.iter().filter(|(number, _)| applies[*number]).map(move |&(number, stated)| {
+            let terms = &self.snapshot.lists[number];
+            let demands = stated && stage == Stage::Answer && !self.is_tool_step() && !terms.demanded.is_empty();
+            List { number, settings: &self.model().term_lists[number], terms, demands }
+        })
+    }
+
+    pub(crate) fn search(&self, stage: Stage) -> Search<'_> {
+        let lists = if stage == Stage::Prompt { &self.on_prompt } else { &self.on_answer };
+        Search { matcher: &self.snapshot.matcher, lists }
+    }
+
+    /// The strictest mode of all sides' judges.
+    pub(crate) fn judge_mode(&self) -> Mode {
+        self.sides().filter_map(Configuration::active_judge).map(|judge| judge.mode).max().unwrap_or(Mode::Off)
+    }
+
+    /// Whether the call goes without an optional guardrail. Naming a further configuration never brings that about.
+    pub(crate) fn skips(&self, guardrail: &str) -> bool {
+        self.has_own && self.sides().all(|side| side.skip.iter().any(|id| id == guardrail))
+    }
+
+    pub(crate) fn is_tool_step(&self) -> bool {
+        self.context.read_tools().is_some()
+    }
+
+    pub(crate) fn only_reads(&self, tool: &str) -> bool {
+        self.context.read_tools().is_some_and(|mut reads| reads.any(|read| read == tool))
+    }
+
+    /// The first list that holds the answer's stream.
+    pub(crate) fn holding_list(&self) -> Option<List<'_>> {
+        self.lists(Stage::Answer).find(|list| {
+            let needs_all_prose = list.settings.stream == StreamMode::Hold || !list.terms.demanded.is_empty();
+            list.terms.unreadable.is_some()
+                || match list.settings.action {
+                    Action::Retry | Action::Approval => true,
+                    Action::Block => needs_all_prose && !self.is_tool_step(),
+                    Action::Report => false,
+                }
+        })
+    }
+
+    pub(crate) fn judge_holds(&self) -> bool {
+        self.judge_mode() == Mode::Block && !self.is_tool_step()
+    }
+}
+
+/// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
+fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
+    fn base(language: &str) -> &str {
+        language.split(['-', '_']).next().unwrap_or(language)
+    }
+    let site = (list.site.as_deref(), context.site());
+    let language = (list.language.as_deref().map(base), context.language().map(base));
+    [site, language].into_iter().try_fold(true, |all_stated, (bound, stated)| {
+        match (bound.filter(|bound| !bound.trim().is_empty()), stated) {
+            (None, _) => Some(all_stated),
+            (Some(_), None) => Some(false),
+            (Some(bound), Some(stated)) => same_name(bound, stated).then_some(all_stated),
+        }
+    })
+}

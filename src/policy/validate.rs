@@ -1,0 +1,144 @@
+//! Finds dangling references and contradictions, and what only deserves a warning.
+
+use std::collections::BTreeSet;
+
+use http::Uri;
+
+use super::error::{PolicyError, suggestion};
+use super::model::{Action, AppliesTo, Model, longest_judge_call, same_name};
+use crate::finding::id;
+
+/// Offsets into a body are 32 bits wide.
+const LARGEST_LIMIT: usize = 1 << 30;
+
+/// Fails with a message at a path of keys, unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, [$($key:expr),+], $($message:tt)+) => {
+        if !$holds {
+            return Err(PolicyError::at(&[$(&$key),+], format!($($message)+)));
+        }
+    };
+}
+
+pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
+    providers(model)?;
+    configurations(model)?;
+    references(model)?;
+    lists_and_rules(model)?;
+    for (at, prefix) in model.pass_through.iter().enumerate() {
+        ensure!(prefix.starts_with('/'), ["pass_through", at], "{prefix:?} is no path prefix; begin it with `/`");
+    }
+    let limits = model.limits;
+    for (key, bytes) in [("request_bytes", limits.request_bytes), ("answer_bytes", limits.answer_bytes)] {
+        ensure!((1..=LARGEST_LIMIT).contains(&bytes), ["limits", key], "`{key}` must be from 1 to {LARGEST_LIMIT}");
+    }
+    ensure!(limits.idle_secs > 0, ["limits", "idle_secs"], "`idle_secs` must be 1 or more");
+    Ok(())
+}
+
+fn providers(model: &Model) -> Result<(), PolicyError> {
+    for (name, provider) in &model.providers {
+        let is_base = |url: Uri| {
+            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+        };
+        ensure!(
+            provider.url.parse().is_ok_and(is_base) && !provider.url.contains(['@', '?', '#']),
+            ["providers", name, "url"],
+            "the url of provider {name:?} is no base URL; write it like \"https://host:port/prefix\", without user or query"
+        );
+        let is_variable =
+            |text: &String| !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        ensure!(
+            provider.api_key_env.iter().all(is_variable),
+            ["providers", name, "api_key_env"],
+            "`api_key_env` takes the name of an environment variable, not the key; write it like \"PROVIDER_KEY\""
+        );
+    }
+    Ok(())
+}
+
+fn configurations(model: &Model) -> Result<(), PolicyError> {
+    const KEY: &str = "configurations";
+    let mut uids = BTreeSet::new();
+    for (at, configuration) in model.configurations.iter().enumerate() {
+        let uid = configuration.uid;
+        ensure!(uid > 0, [KEY, at, "uid"], "the uid {uid} could never be named; use 1 or more");
+        ensure!(uids.insert(uid), [KEY, at, "uid"], "two configurations have the uid {uid}; give each its own");
+        if let Some(name) = &configuration.provider {
+            let fix = suggestion(name, model.providers.keys().map(String::as_str));
+            let fix = fix.unwrap_or_else(|| format!("; add [providers.{name}]"));
+            ensure!(model.providers.contains_key(name), [KEY, at, "provider"], "there is no provider {name:?}{fix}");
+        }
+        for skipped in &configuration.skip {
+            let optional = !id::MANDATORY.contains(&skipped.as_str());
+            ensure!(optional, [KEY, at, "skip"], "the guardrail {skipped:?} is mandatory; remove it from `skip`");
+        }
+        let longest = longest_judge_call();
+        ensure!(
+            configuration.judge.iter().all(|judge| (1..=longest).contains(&judge.timeout_secs)),
+            [KEY, at, "judge", "timeout_secs"],
+            "a judge's `timeout_secs` must be from 1 to {longest}"
+        );
+    }
+    Ok(())
+}
+
+fn references(model: &Model) -> Result<(), PolicyError> {
+    const FIX: &str = "add it under [[configurations]] or name one that exists";
+    if let Some(uid) = model.default_configuration {
+        ensure!(
+            model.configuration(uid).is_some(),
+            ["default_configuration"],
+            "there is no configuration {uid}; {FIX}"
+        );
+    }
+    for (at, (site, &uid)) in model.sites.iter().enumerate() {
+        ensure!(model.configuration(uid).is_some(), ["sites", site], "there is no configuration {uid}; {FIX}");
+        let is_first = !model.sites.keys().take(at).any(|earlier| same_name(earlier, site));
+        ensure!(is_first, ["sites", site], "the site {site:?} stands twice, in another letter case; keep one");
+    }
+    Ok(())
+}
+
+fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
+    const KEY: &str = "term_lists";
+    let mut names = BTreeSet::new();
+    for (at, list) in model.term_lists.iter().enumerate() {
+        let name = &list.name;
+        ensure!(!name.trim().is_empty(), [KEY, at, "name"], "a list needs a name, which rejections quote");
+        ensure!(names.insert(name), [KEY, at, "name"], "two lists are named {name:?}; rename one");
+        ensure!(
+            !list.configurations.is_empty(),
+            [KEY, at, "configurations"],
+            "the list {name:?} names no configuration; add at least one uid"
+        );
+    }
+    for (at, set) in model.rule_sets.iter().enumerate() {
+        let blank = set.rules.iter().any(|rule| rule.trim().is_empty());
+        ensure!(!blank, ["rule_sets", at, "rules"], "the rule set {:?} has a blank rule; remove it", set.name);
+    }
+    Ok(())
+}
+
+pub(super) fn list_warnings(model: &Model) -> Vec<PolicyError> {
+    let mut warnings = Vec::new();
+    for (at, list) in model.term_lists.iter().enumerate() {
+        let mut warn = |key: &str, what: String| {
+            warnings.push(PolicyError::at(&[&"term_lists", &at, &key], format!("the list {:?} {what}", list.name)));
+        };
+        let gone: Vec<_> = list.configurations.iter().filter(|&&uid| model.configuration(uid).is_none()).collect();
+        if gone.len() == list.configurations.len() {
+            warn("configurations", format!("applies to nothing: none of its configurations {gone:?} exists"));
+        } else if !gone.is_empty() {
+            warn("configurations", format!("names configurations that do not exist: {gone:?}"));
+        }
+        let requires = !list.required.is_empty() || list.required_file.is_some();
+        if !requires && list.forbidden.is_empty() && list.forbidden_file.is_none() {
+            warn("name", "applies to nothing: it has no forbidden or required terms".to_owned());
+        }
+        if list.applies_to == AppliesTo::Prompts && (requires || list.action == Action::Retry) {
+            warn("applies_to", "applies to prompts, where required terms and `retry` mean nothing".to_owned());
+        }
+    }
+    warnings
+}

@@ -1,0 +1,180 @@
+//! Why a call did not pass.
+
+use std::fmt;
+
+use http::StatusCode;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::finding::{Finding, Rank, id, strictest};
+use crate::verdict::{Hint, Stage, Violation};
+
+/// The kind of a [`Rejection`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectionCode {
+    /// A guardrail denied the call.
+    Blocked,
+    /// A person must decide.
+    ApprovalRequired,
+    /// A check could not run.
+    NotChecked,
+    /// The request or its context is unusable.
+    BadRequest,
+}
+
+impl RejectionCode {
+    /// The code as on the wire, such as `guardrail_blocked`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Blocked => "guardrail_blocked",
+            Self::ApprovalRequired => "guardrail_approval_required",
+            Self::NotChecked => "guardrail_not_checked",
+            Self::BadRequest => "guardrail_bad_request",
+        }
+    }
+}
+
+/// Why a call did not pass, in the same shape for prompts and answers.
+///
+/// A rejection is an HTTP response with this value in its extensions. One that comes after a stream's headers is in
+/// the [`Report`](crate::Report). It serialises to the details that remote callers find under `error.guardrails`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    code: RejectionCode,
+    status: StatusCode,
+    stage: Stage,
+    cause: Hint,
+    violations: Vec<Violation>,
+    approval_id: Option<String>,
+}
+
+impl Rejection {
+    /// What kind of rejection this is.
+    pub fn code(&self) -> RejectionCode {
+        self.0.code
+    }
+
+    /// The HTTP status that it has when the headers are not yet out.
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    /// Whether the prompt or the answer was rejected.
+    pub fn stage(&self) -> Stage {
+        self.0.stage
+    }
+
+    /// The id of the guardrail: `term-list`, `rule-set-judge`, `provider-content-filter`, `approval`, a custom one,
+    /// or `pipeline` if the request or the answer could not be read.
+    pub fn guardrail(&self) -> &str {
+        &self.0.cause.guardrail
+    }
+
+    /// A sentence for people. It holds no passage and no other generated text, so it can be stored.
+    pub fn message(&self) -> &str {
+        &self.0.cause.message
+    }
+
+    /// The name of the first term list that matched.
+    pub fn list(&self) -> Option<&str> {
+        self.0.cause.list()
+    }
+
+    /// That list's forbidden terms that were found: 20 at most, and none if the list conceals them.
+    pub fn terms(&self) -> &[String] {
+        &self.0.cause.terms
+    }
+
+    /// That list's required terms that were not found, under the same limits.
+    pub fn missing(&self) -> &[String] {
+        &self.0.cause.missing
+    }
+
+    /// What the judges found.
+    pub fn violations(&self) -> &[Violation] {
+        &self.0.violations
+    }
+
+    /// The id under which the call was saved, if it needs approval and a store is mounted.
+    pub fn approval_id(&self) -> Option<&str> {
+        self.0.approval_id.as_deref()
+    }
+
+    /// The rejection by the first of the strictest findings, unless all are hints. A retry counts as a denial.
+    pub(crate) fn from_findings(stage: Stage, findings: &[Finding]) -> Option<Self> {
+        let rank = strictest(findings)?;
+        let (code, status) = match rank {
+            Rank::Hint => return None,
+            Rank::Approval => (RejectionCode::ApprovalRequired, StatusCode::BAD_REQUEST),
+            Rank::NotChecked => (RejectionCode::NotChecked, StatusCode::SERVICE_UNAVAILABLE),
+            Rank::Retry | Rank::Deny => (RejectionCode::Blocked, StatusCode::BAD_REQUEST),
+        };
+        let decisive = || findings.iter().filter(|finding| finding.rank == rank);
+        let mut rejection = Self::new(code, status, stage, decisive().next()?.for_caller());
+        rejection.0.violations = decisive().filter_map(|finding| finding.detail.violation.clone()).collect();
+        Some(rejection)
+    }
+
+    pub(crate) fn bad_request(status: StatusCode, message: impl Into<String>) -> Self {
+        Self::plain(RejectionCode::BadRequest, status, Stage::Prompt, id::PIPELINE, message)
+    }
+
+    /// The provider's answer cannot be screened. `reason` finishes the sentence "The answer was not checked: ".
+    pub(crate) fn bad_answer(reason: impl fmt::Display) -> Self {
+        let message = format!("The answer was not checked: {reason}.");
+        Self::plain(RejectionCode::NotChecked, StatusCode::BAD_GATEWAY, Stage::Answer, id::PIPELINE, message)
+    }
+
+    pub(crate) fn plain(
+        code: RejectionCode,
+        status: StatusCode,
+        stage: Stage,
+        guardrail: &str,
+        message: impl Into<String>,
+    ) -> Self {
+        Self::new(code, status, stage, Finding::new(Rank::Deny, guardrail, message).detail)
+    }
+
+    pub(crate) fn new(code: RejectionCode, status: StatusCode, stage: Stage, cause: Hint) -> Self {
+        Self(Box::new(Details { code, status, stage, cause, violations: Vec::new(), approval_id: None }))
+    }
+
+    pub(crate) fn with_approval_id(mut self, id: &str) -> Self {
+        self.0.approval_id = Some(id.to_owned());
+        self
+    }
+}
+
+impl Serialize for Rejection {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("code", self.code().as_str())?;
+        map.serialize_entry("guardrail", self.guardrail())?;
+        map.serialize_entry("stage", &self.stage())?;
+        for (key, value) in [("list", self.list()), ("approval_id", self.approval_id())] {
+            if let Some(value) = value {
+                map.serialize_entry(key, value)?;
+            }
+        }
+        for (key, terms) in [("terms", self.terms()), ("missing", self.missing())] {
+            if !terms.is_empty() {
+                map.serialize_entry(key, terms)?;
+            }
+        }
+        if !self.violations().is_empty() {
+            map.serialize_entry("violations", self.violations())?;
+        }
+        map.end()
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Rejection {}

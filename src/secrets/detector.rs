@@ -1,0 +1,109 @@
+//! The pattern sets of a policy, run side by side over a text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use super::automaton::{Automaton, CONTEXT, Run, Window};
+use super::personal::Personal;
+
+pub(crate) const MASK: &str = "***";
+
+pub(crate) struct Detector(Vec<Arc<Automaton>>);
+
+impl Detector {
+    /// The built-in catalogue, which every policy shares.
+    pub(crate) fn new() -> Self {
+        static BUILT_IN: LazyLock<[Arc<Automaton>; 2]> =
+            LazyLock::new(|| [Automaton::catalogue(), Automaton::private_key()].map(Arc::new));
+        Self(BUILT_IN.to_vec())
+    }
+
+    pub(crate) fn add_personal(&mut self, kind: Personal) {
+        self.0.push(Arc::new(Automaton::personal(kind)));
+    }
+
+    /// The error finishes the sentence "The pattern …".
+    pub(crate) fn add_pattern(&mut self, pattern: &str) -> Result<(), String> {
+        self.0.push(Arc::new(Automaton::operator(pattern)?));
+        Ok(())
+    }
+
+    /// What to mask in a whole text, in order and without overlaps.
+    pub(crate) fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let (mut masks, mut runs) = (Vec::new(), Vec::new());
+        for automaton in &self.0 {
+            automaton.feed(&mut runs, Window { text, base: 0 }, 0, true, &mut masks);
+        }
+        join_overlaps(&mut masks);
+        masks
+    }
+
+    pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let (mut masked, mut from) = (String::new(), 0);
+        for secret in self.find(text) {
+            masked.extend([&text[from..secret.start], MASK]);
+            from = secret.end;
+        }
+        if from == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[from..]) }
+    }
+}
+
+/// Finds what `Detector::find` would, however the text is cut.
+#[derive(Default)]
+pub(crate) struct Scanner {
+    /// The end of the text, from a little before the oldest run.
+    text: String,
+    base: usize,
+    runs: Vec<Vec<Run>>,
+    masks: Vec<Range<usize>>,
+    held_from: usize,
+    settled: usize,
+}
+
+impl Scanner {
+    /// Takes more text, or the last of it, and returns the masks that are now final.
+    pub(crate) fn push(&mut self, detector: &Detector, text: &str, end: bool) -> Vec<Range<usize>> {
+        let at = self.text.len();
+        self.text.push_str(text);
+        self.runs.resize(detector.0.len(), Vec::new());
+        for (automaton, runs) in detector.0.iter().zip(&mut self.runs) {
+            automaton.feed(runs, Window { text: &self.text, base: self.base }, at, end, &mut self.masks);
+        }
+        let fed = self.base + self.text.len();
+        let oldest = self.runs.iter().flatten().map(|run| run.start).min().unwrap_or(fed);
+        let unneeded = self.text.floor_char_boundary((oldest - self.base).saturating_sub(CONTEXT));
+        if unneeded > self.text.len() / 2 {
+            self.text.drain(..unneeded);
+            self.base += unneeded;
+        }
+        self.settle(self.runs.iter().flatten().filter_map(Run::holds_from).min().unwrap_or(fed))
+    }
+
+    /// Every mask that starts before this offset has been returned.
+    pub(crate) fn settled(&self) -> usize {
+        self.settled
+    }
+
+    fn settle(&mut self, held_from: usize) -> Vec<Range<usize>> {
+        if held_from <= self.held_from {
+            return Vec::new();
+        }
+        self.held_from = held_from;
+        join_overlaps(&mut self.masks);
+        let complete = self.masks.partition_point(|mask| mask.end <= held_from);
+        self.settled = self.masks.get(complete).map_or(held_from, |mask| mask.start.min(held_from));
+        self.masks.drain(..complete).collect()
+    }
+}
+
+fn join_overlaps(masks: &mut Vec<Range<usize>>) {
+    masks.sort_unstable_by_key(|mask| mask.start);
+    masks.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+}

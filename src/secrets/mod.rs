@@ -1,0 +1,15 @@
+//! Finds secrets in a text, whole or piece by piece.
+//!
+//! All patterns of a set run as one anchored automaton, started anew at every byte. The runs that are still alive say
+//! what a stream must hold back, however long a secret is. Runs that reach the same state are merged, which keeps the
+//! work linear. A whole text skips ahead with an ordinary search while no run is alive.
+
+mod assignment;
+mod automaton;
+mod catalogue;
+mod confirm;
+mod detector;
+mod personal;
+
+pub(crate) use detector::{Detector, MASK, Scanner};
+pub(crate) use personal::Personal;

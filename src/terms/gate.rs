@@ -1,0 +1,108 @@
+//! A Bloom filter over the beginnings of all terms, which spares nearly every word the exact search.
+
+use super::chars::WORD;
+
+/// The gate reads this many bytes at a position, so buffers are padded by as many.
+pub(super) const REACH: usize = 16;
+/// A term that does not begin with a whole word is keyed by at most this many bytes: two Han or kana characters.
+const PREFIX: usize = 6;
+
+pub(super) struct Gate {
+    blocks: Vec<u64>,
+    /// Bit `n` says that some term is keyed by its first `n` bytes: those that begin in a word, and the others.
+    stem_lengths: u8,
+    symbol_lengths: u8,
+}
+
+/// How a term enters the gate.
+#[derive(Clone, Copy)]
+pub(super) enum Key {
+    /// By its first word, of this length.
+    Word(usize),
+    /// By its first bytes, since its only word may go on.
+    Stem,
+    /// By its first bytes, since it begins outside a word.
+    Symbol,
+}
+
+impl Key {
+    pub(super) fn of(kinds: &[u8], open_ended: bool) -> Self {
+        match kinds.iter().take_while(|&&kind| kind == WORD).count() {
+            0 => Self::Symbol,
+            length if open_ended && length == kinds.len() => Self::Stem,
+            length => Self::Word(length.min(REACH)),
+        }
+    }
+}
+
+impl Gate {
+    /// With 32 bits or more for each term, about one absent word in 500 gets through.
+    pub(super) fn with_capacity(terms: usize) -> Self {
+        Self { blocks: vec![0; (terms / 2).next_power_of_two().max(512)], stem_lengths: 0, symbol_lengths: 0 }
+    }
+
+    pub(super) fn insert(&mut self, term: &[u8], key: Key) {
+        let mut padded = [0; REACH];
+        padded.iter_mut().zip(term).for_each(|(to, from)| *to = *from);
+        let prefix = term.len().min(PREFIX);
+        let (block, bits) = match key {
+            Key::Word(length) => self.slot(u128::from_le_bytes(padded), length, false),
+            Key::Stem | Key::Symbol => self.slot(u128::from_le_bytes(padded), prefix, true),
+        };
+        self.blocks[block] |= bits;
+        match key {
+            Key::Word(_) => {}
+            Key::Stem => self.stem_lengths |= 1 << prefix,
+            Key::Symbol => self.symbol_lengths |= 1 << prefix,
+        }
+    }
+
+    /// Whether any term begins outside a word.
+    pub(super) fn has_symbols(&self) -> bool {
+        self.symbol_lengths != 0
+    }
+
+    /// Whether a term may begin here. Only the first `known` bytes are final.
+    #[inline]
+    pub(super) fn admits(&self, text: &[u8; REACH], kinds: &[u8; REACH], known: usize) -> bool {
+        let text = u128::from_le_bytes(*text);
+        let word = (!u128::from_le_bytes(*kinds) & u128::from_le_bytes([WORD; REACH])).trailing_zeros() as usize / 8;
+        if word >= known || (word > 0 && self.has(text, word, false)) {
+            return true;
+        }
+        let mut lengths = if word > 0 { self.stem_lengths } else { self.symbol_lengths };
+        while lengths != 0 {
+            let length = lengths.trailing_zeros() as usize;
+            if length > known || self.has(text, length, true) {
+                return true;
+            }
+            lengths &= lengths - 1;
+        }
+        false
+    }
+
+    #[inline]
+    fn has(&self, text: u128, length: usize, prefix: bool) -> bool {
+        let (block, bits) = self.slot(text, length, prefix);
+        self.blocks[block] & bits == bits
+    }
+
+    /// The block of the first `length` bytes of `text`, and their three bits in it.
+    #[inline]
+    fn slot(&self, text: u128, length: usize, prefix: bool) -> (usize, u64) {
+        const KEEP: [u128; REACH + 1] = {
+            let (mut masks, mut length) = ([0; REACH + 1], 1);
+            while length <= REACH {
+                masks[length] = u128::MAX >> (8 * (REACH - length));
+                length += 1;
+            }
+            masks
+        };
+        let key = text & KEEP[length];
+        let salt = if prefix { 0x243f_6a88_85a3_08d3 } else { 0x1319_8a2e_0370_7344 };
+        let product = u128::from(key as u64 ^ salt) * u128::from((key >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+        let hash = product as u64 ^ (product >> 64) as u64;
+        let bits = 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63);
+        ((hash >> 32) as usize & (self.blocks.len() - 1), bits)
+    }
+}

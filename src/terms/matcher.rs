@@ -1,0 +1,143 @@
+//! The folded terms of all lists of a policy, sorted, so that a text is searched once however many lists apply.
+
+use std::ops::Range;
+
+use super::fold::{Folded, Mode};
+use super::gate::{Gate, Key};
+
+/// The longest term, in bytes. It bounds the work at one position and what a stream holds back.
+const MAX_TERM: usize = 1024;
+/// How many terms of other lists are passed over before a text counts as a possible beginning anyway.
+const MAX_SKIPPED: usize = 64;
+
+/// What a list says about a term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Use {
+    Forbidden,
+    Required,
+    Allowed,
+}
+
+/// A term by its place: the list's number in the policy, and its own among the list's terms of that use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Term {
+    pub(crate) list: usize,
+    pub(crate) usage: Use,
+    pub(crate) index: usize,
+}
+
+pub(super) struct Entry {
+    bytes: Range<usize>,
+    /// The longest earlier entry that this one begins with.
+    parent: Option<usize>,
+    pub(super) term: Term,
+    /// It ended in `*`.
+    pub(super) open_ended: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct MatcherBuilder {
+    bytes: Vec<u8>,
+    entries: Vec<(Entry, Key)>,
+    folded: Folded,
+}
+
+impl MatcherBuilder {
+    /// Adds a term, or says what is wrong with it.
+    pub(crate) fn add(&mut self, term: Term, spelling: &str) -> Result<(), String> {
+        if spelling.len() > MAX_TERM {
+            return Err(format!("a term is longer than {MAX_TERM} bytes; write one term a line"));
+        }
+        self.folded.clear();
+        self.folded.push(spelling, 0, Mode::Rendered);
+        let Folded { text, kinds, .. } = &self.folded;
+        if text.iter().all(|byte| matches!(byte, b'*' | b' ')) {
+            return Err(format!("the term {spelling:?} has nothing to match; remove it or add the letters before `*`"));
+        }
+        let start = text.len() - text.trim_ascii_start().len();
+        let open_ended = text.trim_ascii_end().ends_with(b"*");
+        let end = text.trim_ascii_end().len() - usize::from(open_ended);
+        let bytes = self.bytes.len()..self.bytes.len() + end - start;
+        self.bytes.extend_from_slice(&text[start..end]);
+        self.entries.push((Entry { bytes, parent: None, term, open_ended }, Key::of(&kinds[start..end], open_ended)));
+        Ok(())
+    }
+
+    pub(crate) fn build(self) -> Matcher {
+        let Self { mut bytes, entries, .. } = self;
+        bytes.shrink_to_fit();
+        let text = |entry: &Entry| &bytes[entry.bytes.clone()];
+        let mut gate = Gate::with_capacity(entries.len());
+        entries.iter().for_each(|(entry, key)| gate.insert(text(entry), *key));
+
+        let mut entries: Vec<Entry> = entries.into_iter().map(|(entry, _)| entry).collect();
+        let identity = |entry: &Entry| (text(entry), entry.open_ended, entry.term.list, entry.term.usage);
+        entries.sort_unstable_by(|a, b| identity(a).cmp(&identity(b)).then(a.term.index.cmp(&b.term.index)));
+        entries.dedup_by(|later, first| identity(later) == identity(first));
+        entries.shrink_to_fit();
+        for at in 1..entries.len() {
+            let mut earlier = std::iter::successors(Some(at - 1), |&before| entries[before].parent);
+            entries[at].parent = earlier.find(|&before| text(&entries[at]).starts_with(text(&entries[before])));
+        }
+        Matcher { bytes, entries, gate }
+    }
+}
+
+pub(crate) struct Matcher {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    pub(super) gate: Gate,
+}
+
+impl Matcher {
+    /// The terms that count: of several that fold alike in one list, the first.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
+        self.entries.iter().map(|entry| entry.term)
+    }
+
+    /// A term that its list also requires.
+    pub(crate) fn contradiction(&self) -> Option<Term> {
+        let clash = |pair: &&[Entry; 2]| {
+            let [a, b] = pair.each_ref().map(|entry| (entry.term.list, entry.open_ended, self.text(entry)));
+            pair.each_ref().map(|entry| entry.term.usage) == [Use::Forbidden, Use::Required] && a == b
+        };
+        self.entries.array_windows().find(clash).map(|[forbidden, _]| forbidden.term)
+    }
+
+    pub(super) fn text(&self, entry: &Entry) -> &[u8] {
+        &self.bytes[entry.bytes.clone()]
+    }
+}
+
+/// A matcher, narrowed to the lists of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Search<'a> {
+    pub(crate) matcher: &'a Matcher,
+    /// For each list of the policy, whether it applies.
+    pub(crate) lists: &'a [bool],
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn entry(self, at: usize) -> &'a Entry {
+        &self.matcher.entries[at]
+    }
+
+    /// Where `text` would stand among the entries.
+    pub(super) fn place(self, text: &[u8]) -> usize {
+        self.matcher.entries.partition_point(|entry| self.matcher.text(entry) <= text)
+    }
+
+    /// Whether `text` is the beginning of a longer term.
+    pub(super) fn begins_term(self, place: usize, text: &[u8]) -> bool {
+        let longer =
+            self.matcher.entries[place..].iter().take_while(|entry| self.matcher.text(entry).starts_with(text));
+        longer.enumerate().any(|(skipped, entry)| self.lists[entry.term.list] || skipped == MAX_SKIPPED)
+    }
+
+    /// The entries that `text` begins with. Each is the one before its place or an ancestor of that.
+    pub(super) fn prefixes(self, place: usize, text: &'a [u8]) -> impl Iterator<Item = usize> {
+        std::iter::successors(place.checked_sub(1), move |&at| self.entry(at).parent)
+            .skip_while(move |&at| !text.starts_with(self.matcher.text(self.entry(at))))
+            .filter(move |&at| self.lists[self.entry(at).term.list])
+    }
+}

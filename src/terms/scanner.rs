@@ -1,0 +1,105 @@
+//! Runs the two views over a text, and applies each list's exceptions to what they find.
+
+use memchr::memmem;
+
+use super::fold::Mode;
+use super::matcher::{Search, Term, Use};
+use super::render::Renderer;
+use super::view::{Match, View};
+
+/// Text is taken in steps that stay in the processor's cache.
+const STEP: usize = 8192;
+/// While the views differ, steps start this short, so that the second view can be dropped soon.
+const FORKED_STEP: usize = 48;
+
+/// A forbidden or required term, and the byte offset at which it starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Hit {
+    pub(crate) offset: usize,
+    pub(crate) term: Term,
+}
+
+/// Finds the same hits however the text is cut. One that both views see is reported twice.
+#[derive(Default)]
+pub(crate) struct Scanner {
+    delivered: View,
+    rendered: View,
+    renderer: Renderer,
+    /// The length of the next step while the rendered view is in use.
+    forked: Option<usize>,
+    fed: usize,
+    /// Matches that an exception may still cover, and exceptions that may still cover one.
+    matches: Vec<Match>,
+}
+
+impl Scanner {
+    pub(crate) fn push(&mut self, search: Search<'_>, mut text: &str, hit: &mut dyn FnMut(Hit)) {
+        while !text.is_empty() {
+            let piece = &text[..text.floor_char_boundary(self.forked.unwrap_or(STEP))];
+            let mode = if self.forked.is_some() { Mode::Delivered } else { Mode::UntilMarkup };
+            let taken = self.delivered.folded.push(piece, self.fed, mode);
+            self.delivered.advance(search, false, &mut self.matches);
+            if let Some(step) = self.forked {
+                self.renderer.push(piece, self.fed, false, &mut self.rendered.folded);
+                self.rendered.advance(search, false, &mut self.matches);
+                let agree = self.renderer.open_from().is_none() && self.rendered.agrees_with(&self.delivered);
+                self.forked = (!agree).then_some(STEP.min(step * 2));
+            } else if taken < piece.len() {
+                self.rendered.copy_from(&self.delivered);
+                self.forked = Some(FORKED_STEP);
+            }
+            self.fed += taken;
+            text = &text[taken..];
+            if !self.matches.is_empty() {
+                self.report(search, self.settled(search), hit);
+            }
+        }
+    }
+
+    /// Ends the text. The scanner is then ready for another.
+    pub(crate) fn finish(&mut self, search: Search<'_>, hit: &mut dyn FnMut(Hit)) {
+        self.delivered.advance(search, true, &mut self.matches);
+        if self.forked.take().is_some() {
+            self.renderer.push("", self.fed, true, &mut self.rendered.folded);
+            self.rendered.advance(search, true, &mut self.matches);
+        }
+        self.report(search, usize::MAX, hit);
+        self.delivered.copy_from(&View::default());
+        self.renderer = Renderer::default();
+        self.fed = 0;
+    }
+
+    /// The number of bytes pushed so far.
+    pub(crate) fn fed(&self) -> usize {
+        self.fed
+    }
+
+    /// Every hit that starts before this offset has been reported.
+    pub(crate) fn settled(&self, search: Search<'_>) -> usize {
+        let rendered = self.forked.and_then(|_| self.rendered.open_from(search).or(self.renderer.open_from()));
+        self.delivered.open_from(search).into_iter().chain(rendered).min().unwrap_or(self.fed)
+    }
+
+    fn report(&mut self, search: Search<'_>, settled: usize, hit: &mut dyn FnMut(Hit)) {
+        let term = |found: &Match| search.entry(found.entry).term;
+        let text = |found: &Match| search.matcher.text(search.entry(found.entry));
+        self.matches.sort_unstable_by_key(|found| (found.first, term(found).usage != Use::Allowed));
+        let mut exceptions: Vec<Match> = Vec::new();
+        let decided = self.matches.partition_point(|found| found.first < settled);
+        for found in self.matches.drain(..decided) {
+            exceptions.retain(|exception| exception.last >= found.first);
+            // An exception's span in the source includes markup, in which any other term could hide.
+            let covers = |exception: &Match| {
+                exception.last >= found.last
+                    && term(exception).list == term(&found).list
+                    && memmem::find(text(exception), text(&found)).is_some()
+            };
+            match term(&found).usage {
+                Use::Allowed => exceptions.push(found),
+                Use::Forbidden if exceptions.iter().any(covers) => {}
+                Use::Forbidden | Use::Required => hit(Hit { offset: found.first, term: term(&found) }),
+            }
+        }
+        self.matches.extend(exceptions.into_iter().filter(|exception| exception.last >= settled));
+    }
+}

@@ -1,0 +1,142 @@
+//! The search in one view of a text: whole words only, and no decision before the text allows it.
+
+use super::chars::{SYMBOL, UNSPACED, WORD};
+use super::fold::Folded;
+use super::gate::REACH;
+use super::matcher::Search;
+
+/// Starting points are found for this many bytes at a time.
+const BLOCK: usize = 64;
+/// A longer run of underscores is a boundary, wherever it leads.
+const MAX_UNDERSCORES: usize = 64;
+
+/// An occurrence of an entry, by the source offsets of its first and its last character.
+#[derive(Clone, Copy)]
+pub(super) struct Match {
+    pub(super) entry: usize,
+    pub(super) first: usize,
+    pub(super) last: usize,
+}
+
+#[derive(Default)]
+pub(super) struct View {
+    /// What a left boundary needs to see, then the undecided text.
+    pub(super) folded: Folded,
+    /// Every match that starts before this position has been found.
+    cursor: usize,
+}
+
+impl View {
+    /// Decides every starting point that can be decided, in order. With `end`, that is all of them.
+    pub(super) fn advance(&mut self, search: Search<'_>, end: bool, found: &mut Vec<Match>) {
+        let length = self.folded.text.len();
+        let limit = if end { length } else { self.folded.stable_len() };
+        if self.cursor < limit {
+            self.folded.text.resize(length + BLOCK + REACH, 0);
+            self.folded.kinds.resize(length + BLOCK + REACH, 0);
+            self.cursor = self.first_open_start(search, limit, end, found).unwrap_or(limit);
+            self.folded.text.truncate(length);
+            self.folded.kinds.truncate(length);
+        }
+        let context = self.folded.start_before(self.cursor - self.underscores_before(self.cursor));
+        if context > 0 {
+            self.folded.drop_front(context);
+            self.cursor -= context;
+        }
+    }
+
+    /// Where the source begins that may still be part of a match.
+    pub(super) fn open_from(&self, search: Search<'_>) -> Option<usize> {
+        let kinds = &self.folded.kinds;
+        let starts = |&at: &usize| match kinds[at] {
+            WORD => at == 0 || kinds[at - 1] != WORD,
+            kind => kind & SYMBOL != 0 && search.matcher.gate.has_symbols(),
+        };
+        (self.cursor..kinds.len()).find(starts).map(|at| self.folded.offsets.source_of(at))
+    }
+
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.folded.copy_from(&other.folded);
+        self.cursor = other.cursor;
+    }
+
+    /// Whether both would find the same in the same further text.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let same_source = |at| self.folded.offsets.source_of(at) == other.folded.offsets.source_of(at);
+        self.cursor == other.cursor
+            && self.folded.agrees_with(&other.folded)
+            && (self.cursor..self.folded.text.len()).all(same_source)
+    }
+
+    fn first_open_start(&self, search: Search<'_>, limit: usize, end: bool, found: &mut Vec<Match>) -> Option<usize> {
+        let Folded { text, kinds, .. } = &self.folded;
+        let gate = &search.matcher.gate;
+        for base in (self.cursor..limit).step_by(BLOCK) {
+            let text: &[u8; BLOCK + REACH] = text[base..].first_chunk()?;
+            let block: &[u8; BLOCK + REACH] = kinds[base..].first_chunk()?;
+            let words = bits(block, WORD);
+            let mut starts = words & !(words << 1 | u64::from(base > 0 && kinds[base - 1] == WORD));
+            if gate.has_symbols() {
+                starts |= bits(block, SYMBOL);
+            }
+            starts &= u64::MAX >> BLOCK.saturating_sub(limit - base);
+            while starts != 0 {
+                let bit = starts.trailing_zeros() as usize;
+                starts &= starts - 1;
+                let at = base + bit;
+                if gate.admits(text[bit..].first_chunk()?, block[bit..].first_chunk()?, limit - at)
+                    && !self.decide(search, at, limit, end, found)
+                {
+                    return Some(at);
+                }
+            }
+        }
+        None
+    }
+
+    /// Adds the matches that start at `at`, or returns false if later text could still change them.
+    #[inline(never)]
+    fn decide(&self, search: Search<'_>, at: usize, limit: usize, end: bool, found: &mut Vec<Match>) -> bool {
+        let Folded { text, kinds, offsets, .. } = &self.folded;
+        let touched = (at - self.underscores_before(at)).checked_sub(1).is_some_and(|before| kinds[before] == WORD);
+        if touched && kinds[at] & UNSPACED == 0 {
+            return true;
+        }
+        let rest = &text[at..limit];
+        let place = search.place(rest);
+        if !end && search.begins_term(place, rest) {
+            return false;
+        }
+        let before = found.len();
+        for entry in search.prefixes(place, rest) {
+            let to = at + search.matcher.text(search.entry(entry)).len();
+            if !search.entry(entry).open_ended && kinds[to - 1] & UNSPACED == 0 {
+                let next = to + text[to..limit].iter().take(MAX_UNDERSCORES).take_while(|&&byte| byte == b'_').count();
+                if next == limit && !end {
+                    found.truncate(before);
+                    return false;
+                }
+                if kinds[next] == WORD {
+                    continue;
+                }
+            }
+            let (first, last) = (offsets.source_of(at), offsets.source_of(self.folded.start_before(to)));
+            found.push(Match { entry, first, last });
+        }
+        true
+    }
+
+    fn underscores_before(&self, at: usize) -> usize {
+        self.folded.text[..at].iter().rev().take(MAX_UNDERSCORES).take_while(|&&byte| byte == b'_').count()
+    }
+}
+
+/// One bit for each of the first 64 bytes: whether it has `flag`.
+#[inline(always)]
+fn bits(kinds: &[u8; BLOCK + REACH], flag: u8) -> u64 {
+    kinds[..BLOCK].as_chunks::<8>().0.iter().enumerate().fold(0, |bits, (n, &eight)| {
+        let ones = u64::from_le_bytes(eight) >> flag.trailing_zeros() & 0x0101_0101_0101_0101;
+        // The product gathers the lowest bit of each byte in its top byte.
+        bits | (ones.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * n)
+    })
+}

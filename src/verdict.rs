@@ -1,0 +1,184 @@
+//! What a guardrail decides, and the hints that an allowed call can carry.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The half of a call that a check looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stage {
+    /// The request, before the provider is called.
+    Prompt,
+    /// The provider's response.
+    Answer,
+}
+
+impl Stage {
+    /// `prompt` or `answer`, as on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Prompt => "prompt",
+            Self::Answer => "answer",
+        }
+    }
+}
+
+/// A custom guardrail's decision.
+///
+/// Across all checks of a call the strictest wins: deny, not checked, retry, approval, hint.
+/// Messages go to the caller and into [`Rejection::message`](crate::Rejection::message), so quote no screened text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Go on, and hand the caller these hints.
+    Allow(Vec<String>),
+    /// Go on with changed texts. [`Content::redact`](crate::Content::redact) makes this verdict.
+    Redact(Redaction),
+    /// Reject the call with this message.
+    Deny(String),
+    /// Ask the provider again. A second retry in one call is a denial with this message. On a prompt it is ignored.
+    Retry(String),
+    /// Reject the call with this message until a person approves it.
+    RequireApproval(String),
+}
+
+impl Verdict {
+    /// Allows, without hints.
+    pub fn allow() -> Self {
+        Self::Allow(Vec::new())
+    }
+
+    /// Allows, with one hint.
+    pub fn hint(message: impl Into<String>) -> Self {
+        Self::Allow(vec![message.into()])
+    }
+
+    /// Denies.
+    pub fn deny(message: impl Into<String>) -> Self {
+        Self::Deny(message.into())
+    }
+
+    /// Asks for another answer.
+    pub fn retry(message: impl Into<String>) -> Self {
+        Self::Retry(message.into())
+    }
+
+    /// Asks for a person's decision.
+    pub fn require_approval(message: impl Into<String>) -> Self {
+        Self::RequireApproval(message.into())
+    }
+}
+
+/// The new texts of a [`Verdict::Redact`].
+#[derive(Clone, PartialEq, Eq)]
+pub struct Redaction(pub(crate) Vec<(usize, String)>);
+
+impl Redaction {
+    /// Each changed text: its position in [`Content::texts`](crate::Content::texts), and what replaces it.
+    pub fn changes(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.0.iter().map(|(at, text)| (*at, text.as_str()))
+    }
+}
+
+impl fmt::Debug for Redaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redaction").field("changes", &self.0.len()).finish()
+    }
+}
+
+/// A rule that a judge found broken. Its `Debug` output leaves the passage out.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    pub(crate) rule_set: String,
+    pub(crate) rule: String,
+    pub(crate) passage: String,
+}
+
+impl Violation {
+    /// The name of the rule's set.
+    pub fn rule_set(&self) -> &str {
+        &self.rule_set
+    }
+
+    /// The rule's text.
+    pub fn rule(&self) -> &str {
+        &self.rule
+    }
+
+    /// The passage that breaks it. This is generated text: keep it out of logs.
+    pub fn passage(&self) -> &str {
+        &self.passage
+    }
+}
+
+impl fmt::Debug for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Violation").field("rule_set", &self.rule_set).field("rule", &self.rule).finish_non_exhaustive()
+    }
+}
+
+/// Whether a [`Hint`] reports a finding or a check that could not run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HintKind {
+    /// A check found something.
+    Violation,
+    /// A check in report mode could not run.
+    NotChecked,
+}
+
+/// Something that a check has to say about a call that it did not stop. It serialises as remote callers see it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hint {
+    pub(crate) guardrail: String,
+    pub(crate) kind: HintKind,
+    pub(crate) message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) list: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) terms: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) violation: Option<Violation>,
+}
+
+impl Hint {
+    /// The id of the guardrail: `term-list`, `rule-set-judge` or a custom one.
+    pub fn guardrail(&self) -> &str {
+        &self.guardrail
+    }
+
+    /// Whether it reports a finding or a failed check.
+    pub fn kind(&self) -> HintKind {
+        self.kind
+    }
+
+    /// A sentence for people, free of generated text.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The name of the term list.
+    pub fn list(&self) -> Option<&str> {
+        self.list.as_deref()
+    }
+
+    /// The forbidden terms that were found, as the list spells them.
+    pub fn terms(&self) -> &[String] {
+        &self.terms
+    }
+
+    /// The required terms that were not found.
+    pub fn missing(&self) -> &[String] {
+        &self.missing
+    }
+
+    /// The rule that a judge found broken.
+    pub fn violation(&self) -> Option<&Violation> {
+        self.violation.as_ref()
+    }
+}
