@@ -8,9 +8,11 @@ mod meter;
 mod policy;
 mod rejection;
 mod secrets;
+mod stream;
 mod terms;
 mod text;
 mod verdict;
+mod wire;
 
 pub use audit::{AuditEvent, Observer, Outcome};
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};

@@ -52,9 +52,9 @@ pub struct Text {
     pub(crate) tool_name: Option<Arc<str>>,
     #[serde(default)]
     pub(crate) choice: usize,
-    /// A reader sees this text right after the previous one of its choice's prose.
+    /// Texts of one run are adjacent parts, which a reader sees joined.
     #[serde(skip)]
-    pub(crate) continues: bool,
+    pub(crate) run: Option<usize>,
     /// The provider runs this tool itself, so the call does not end the answer.
     #[serde(skip)]
     pub(crate) hosted: bool,
@@ -63,15 +63,7 @@ pub struct Text {
 impl Text {
     /// A text on its own, for trying a guardrail without a request.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self {
-            role,
-            kind: TextKind::Prose,
-            text: text.into(),
-            tool_name: None,
-            choice: 0,
-            continues: false,
-            hosted: false,
-        }
+        Self { role, kind: TextKind::Prose, text: text.into(), tool_name: None, choice: 0, run: None, hosted: false }
     }
 
     /// The text, decoded, with its secrets masked unless it is a tool's argument.

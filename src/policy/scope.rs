@@ -36,6 +36,10 @@ pub(crate) struct List<'a> {
 }
 
 impl Model {
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.term_lists.is_empty() || self.configurations.iter().any(|it| it.active_judge().is_some())
+    }
+
     /// The uid of the configuration that a call runs on, whether or not that exists.
     pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
         let by_site = || self.sites.iter().find(|(name, _)| context.site().is_some_and(|site| same_name(name, site)));
@@ -47,9 +51,8 @@ impl Scope {
     pub(crate) fn new(snapshot: Arc<Snapshot>, context: Option<ProviderCallContext>) -> Result<Self, Rejection> {
         let refuse = |message: String| Err(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
         let model = snapshot.model();
-        let has_rules =
-            || !model.term_lists.is_empty() || model.configurations.iter().any(|it| it.active_judge().is_some());
-        if context.is_none() && model.default_configuration.is_none() && has_rules() {
+
+        if context.is_none() && model.default_configuration.is_none() && model.has_rules() {
             return refuse(
                 "The request has no ProviderCallContext and the policy no default_configuration. \
                  Set the context outside the guardrail layers, or add a default."

@@ -1,0 +1,138 @@
+//! The public name of a wire format.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::dialects::{anthropic, chat, gemini, ollama, responses};
+use super::paths::Paths;
+use super::route::Codec;
+use super::routing::normal_path;
+
+/// Says where the text is in the bodies of an application's own routes.
+///
+/// The providers' own paths need none: their dialect follows from the path's suffix. Any layer takes one or more with
+/// `.dialect(..)`, and the layers inside it inherit them. A dialect claims every path behind the layer, `GET` included,
+/// unless [`at`](Self::at) binds it to one.
+///
+/// ```
+/// use tower_guardrails::{Dialect, GuardrailsLayer, Policy};
+///
+/// let layer = GuardrailsLayer::new(Policy::default())
+///     .dialect(Dialect::json(["question", "history[].text"], ["answer"])?.at("/ask"))
+///     .dialect(Dialect::plain_text().at("/summarise"))
+///     .dialect(Dialect::openai_chat().at("/assistant"));
+/// # Ok::<(), tower_guardrails::DialectError>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Dialect {
+    pub(super) format: Format,
+    pub(super) path: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Format {
+    Http(Codec),
+    #[cfg(feature = "grpc")]
+    Grpc(Arc<super::grpc::Methods>),
+}
+
+impl Dialect {
+    /// OpenAI Chat Completions and legacy Completions.
+    pub fn openai_chat() -> Self {
+        Self::http(Codec::Api(&chat::API))
+    }
+
+    /// OpenAI Responses.
+    pub fn openai_responses() -> Self {
+        Self::http(Codec::Api(&responses::API))
+    }
+
+    /// Anthropic Messages.
+    pub fn anthropic() -> Self {
+        Self::http(Codec::Api(&anthropic::API))
+    }
+
+    /// Gemini's `generateContent`.
+    pub fn gemini() -> Self {
+        Self::http(Codec::Api(&gemini::API))
+    }
+
+    /// Ollama's chat and generate.
+    pub fn ollama() -> Self {
+        Self::http(Codec::Api(&ollama::API))
+    }
+
+    /// JSON whose text is at the given paths, in a whole answer, server-sent events or NDJSON.
+    ///
+    /// A path is keys joined by dots. `*` is every key and `[]` every element, and a path that ends at an object or
+    /// an array means all strings beneath. Only what the paths name is screened. In a stream, the strings at one place
+    /// continue each other, and the end of the body is the end of the answer. Errors have OpenAI's shape.
+    ///
+    /// # Errors
+    ///
+    /// If a path is malformed, or there is none at all.
+    pub fn json(
+        prompt: impl IntoIterator<Item = impl AsRef<str>>,
+        answer: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, DialectError> {
+        Ok(Self::http(Codec::Paths(Arc::new(Paths::new(prompt, answer)?))))
+    }
+
+    /// Bodies that are UTF-8 text: whole, streamed, or as the data of server-sent events.
+    ///
+    /// Text has no place for hints, so they are in the [`Report`](crate::Report) only. Outside server-sent events it
+    /// has none for an error either, so a stream that is rejected after its headers ends with a body error.
+    pub fn plain_text() -> Self {
+        Self::http(Codec::Text)
+    }
+
+    /// gRPC, from an encoded `FileDescriptorSet` and the methods to screen or pass. Other methods are refused, except
+    /// health checks and reflection.
+    ///
+    /// # Errors
+    ///
+    /// If the descriptor set is invalid, a method or a field is not in it, a field holds no text, or a method to
+    /// screen takes a stream of requests.
+    #[cfg(feature = "grpc")]
+    pub fn grpc(
+        descriptor_set: &[u8],
+        methods: impl IntoIterator<Item = super::GrpcMethod>,
+    ) -> Result<Self, DialectError> {
+        Ok(Self { format: Format::Grpc(Arc::new(super::grpc::Methods::new(descriptor_set, methods)?)), path: None })
+    }
+
+    /// Binds the dialect to the paths that end in `suffix`.
+    #[must_use]
+    pub fn at(self, suffix: &str) -> Self {
+        Self { path: Some(normal_path(suffix)), ..self }
+    }
+
+    fn http(codec: Codec) -> Self {
+        Self { format: Format::Http(codec), path: None }
+    }
+}
+
+impl fmt::Debug for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match &self.format {
+            Format::Http(Codec::Api(api)) => api.name,
+            Format::Http(Codec::Paths(_)) => "json",
+            Format::Http(Codec::Text) => "plain_text",
+            #[cfg(feature = "grpc")]
+            Format::Http(Codec::Grpc(_)) | Format::Grpc(_) => "grpc",
+        };
+        f.debug_struct("Dialect").field("name", &name).field("at", &self.path).finish()
+    }
+}
+
+/// Why a [`Dialect`] could not be built.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DialectError(pub(super) String);
+
+impl fmt::Display for DialectError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for DialectError {}

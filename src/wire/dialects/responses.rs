@@ -1,0 +1,257 @@
+//! OpenAI Responses. Its streams repeat each text up to four times, and every copy is screened.
+
+use super::{Api, Ending, chat};
+use crate::rejection::Rejection;
+use crate::text::Role;
+use crate::wire::event::{Close, Kind, LaneKey, Life};
+use crate::wire::finder::{Finder, hash};
+use crate::wire::json::{Type, Value};
+
+pub(in crate::wire) const API: Api = Api {
+    name: "openai_responses",
+    prompt,
+    answer,
+    error_events,
+    names_events: true,
+    ending: Ending::Marker,
+    ..chat::API
+};
+
+/// Keeps a reasoning item's summary parts apart from its content parts.
+const SUMMARY: u64 = 1 << 32;
+
+/// If the item type is a tool call, whether the provider runs the tool itself.
+fn is_hosted(item_type: &str) -> Option<bool> {
+    match item_type {
+        "function_call"
+        | "custom_tool_call"
+        | "mcp_approval_request"
+        | "shell_call"
+        | "local_shell_call"
+        | "apply_patch_call"
+        | "computer_call" => Some(false),
+        "mcp_call"
+        | "code_interpreter_call"
+        | "file_search_call"
+        | "web_search_call"
+        | "tool_search_call"
+        | "image_generation_call"
+        | "program" => Some(true),
+        _ => None,
+    }
+}
+
+fn is_argument(key: &str) -> bool {
+    matches!(key, "arguments" | "input" | "action" | "actions" | "operation" | "code" | "queries" | "command")
+}
+
+/// A call's members that are neither its arguments nor text.
+fn is_call_detail(item_type: &str, key: &str) -> bool {
+    key == "name" || (item_type == "image_generation_call" && key == "result")
+}
+
+fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
+    for (key, value) in root.fields() {
+        let role = match &*key {
+            "input" => {
+                value.each().for_each(|item| input_item(finder, item));
+                continue;
+            }
+            "instructions" => Role::System,
+            "prompt" => Role::User,
+            _ => Role::Other,
+        };
+        let lane = finder.turn(role);
+        if let Some(variables) = value.get("variables").filter(|_| key == "prompt") {
+            variables.entries().for_each(|(_, variable)| finder.content(lane, variable));
+        } else {
+            finder.other(lane, &key, value);
+        }
+    }
+}
+
+fn input_item(finder: &mut Finder<'_>, item: Value<'_>) {
+    let item_type = item.tag("type");
+    let is_call = is_hosted(&item_type).is_some();
+    let lane = match &*item_type {
+        "reasoning" | "compaction" => finder.turn(Role::Assistant),
+        "mcp_list_tools" | "additional_tools" | "tool_search_output" => LaneKey::SETTING,
+        _ if is_call || item_type.ends_with("_output") => finder.turn(Role::Tool),
+        _ => finder.turn_of(item),
+    };
+    for (key, value) in finder.fields(lane, item) {
+        match &*key {
+            "content" | "output" => finder.content(lane, value),
+            _ if is_call && (is_argument(&key) || is_call_detail(&item_type, &key)) => {}
+            _ => finder.other(lane, &key, value),
+        }
+    }
+}
+
+fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
+    let event_type = root.tag("type");
+    if event_type.is_empty() || finder.whole {
+        response(finder, root, Life::Single);
+        finder.signals.last = finder.signals.shaped;
+        return;
+    }
+    let name = event_type.strip_prefix("response.").unwrap_or(&event_type);
+    let (subject, step) = name.rsplit_once('.').unwrap_or((name, ""));
+    let id =
+        || root.get("item_id").or_else(|| root.get("item").and_then(|it| it.get("id").or_else(|| it.get("call_id"))));
+    let lane = LaneKey {
+        item: root.number("output_index").unwrap_or_else(|| hash(id().and_then(Value::as_str))),
+        part: root.number("summary_index").map(|n| n | SUMMARY).or(root.number("content_index")).unwrap_or(0),
+        life: if step == "done" { Life::Repeat } else { Life::Stream },
+        ..LaneKey::ANSWER
+    };
+    for (key, value) in root.fields() {
+        match (&*key, subject) {
+            (_, "error") if key != "type" => {
+                finder.signals.failed = true;
+                finder.data(LaneKey::ECHO, value);
+            }
+            ("response", _) => {
+                finder.hints_in(value);
+                response(finder, value, Life::Repeat);
+                // A failed response is a normal end, with its error inside.
+                finder.signals.failed = false;
+            }
+            ("error", _) => finder.envelope(&key, value),
+            ("item", _) => output_item(finder, lane, value),
+            ("part", _) => {
+                part(finder, lane.of_kind(if lane.part & SUMMARY == 0 { Kind::Prose } else { Kind::Reasoning }), value)
+            }
+            ("annotation", _) => finder.unknown(lane.aside(), value),
+            ("delta" | "text", "output_text") => finder.text(lane.joining(), value),
+            ("delta" | "refusal", "refusal") => finder.text(lane.of_kind(Kind::Refusal), value),
+            ("delta" | "text", "reasoning_text" | "reasoning_summary_text") => {
+                finder.text(lane.of_kind(Kind::Reasoning), value)
+            }
+            ("delta", "audio.transcript") => finder.text(lane, value),
+            ("delta", "audio") | ("name", _) if subject == "audio" || subject.ends_with("_arguments") => {}
+            (
+                _,
+                "function_call_arguments"
+                | "mcp_call_arguments"
+                | "custom_tool_call_input"
+                | "code_interpreter_call_code"
+                | "shell_call_command",
+            ) if key == "delta" || is_argument(&key) => {
+                let tool = finder.tool(lane, "", false);
+                finder.arguments(tool, value);
+            }
+            (_, "shell_call_output_content" | "image_generation_call") => {
+                finder.other(lane.of_kind(Kind::Aside), &key, value)
+            }
+            _ => finder.other(LaneKey { part: hash(subject), ..lane }, &key, value),
+        }
+    }
+    match (subject, step) {
+        ("output_item", "done") => finder.close(Close::item(lane)),
+        ("output_text" | "refusal" | "reasoning_text" | "reasoning_summary_text", "done") => {
+            finder.close(Close { part: Some(lane.part), ..Close::item(lane) });
+        }
+        ("completed" | "incomplete" | "failed", "") => (finder.signals.finishing, finder.signals.last) = (true, true),
+        _ => {}
+    }
+}
+
+fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
+    for (key, value) in finder.fields(LaneKey::ANSWER, response) {
+        match &*key {
+            "output" => {
+                finder.signals.shaped = value.kind() == Type::Array;
+                value.each().for_each(|item| output_item(finder, LaneKey { life, ..LaneKey::ANSWER }, item));
+            }
+            "status" => {
+                finder.signals.unfinished = value.as_str().is_some_and(|it| it == "queued" || it == "in_progress")
+            }
+            "incomplete_details" => finder.signals.filtered |= value.tag("reason") == "content_filter",
+            "error" => {
+                let code = value.tag("code");
+                finder.signals.filtered |=
+                    code.contains("policy") || code == "invalid_prompt" || code == "content_filter";
+                finder.envelope(&key, value);
+            }
+            // The request, repeated. Its instructions may well name what is banned.
+            "instructions"
+            | "input"
+            | "prompt"
+            | "tools"
+            | "tool_choice"
+            | "metadata"
+            | "text"
+            | "reasoning"
+            | "user"
+            | "truncation"
+            | "billing"
+            | "safety_identifier"
+            | "prompt_cache_key"
+            | "prompt_cache_retention" => {
+                finder.unknown(LaneKey::ECHO, value);
+            }
+            _ => finder.envelope(&key, value),
+        }
+    }
+}
+
+fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
+    let item_type = item.tag("type");
+    if let Some(hosted) = is_hosted(&item_type) {
+        let name = Some(item.tag("name")).filter(|name| !name.is_empty()).unwrap_or(item_type.clone());
+        let (arguments, rest): (Vec<_>, Vec<_>) = item.fields().into_iter().partition(|(key, _)| is_argument(key));
+        let tool = finder.tool(lane, &name, hosted);
+        arguments.into_iter().for_each(|(_, value)| finder.arguments(tool, value));
+        for (key, value) in rest.into_iter().filter(|(key, _)| !is_call_detail(&item_type, key)) {
+            finder.other(lane.aside(), &key, value);
+        }
+        return;
+    }
+    let lane = match &*item_type {
+        "message" => lane,
+        "reasoning" | "compaction" => lane.of_kind(Kind::Reasoning),
+        "mcp_list_tools" | "tool_search_output" => return finder.unknown(LaneKey::ECHO, item),
+        _ if item_type.ends_with("_call_output") || item_type == "program_output" => {
+            return finder.unknown(lane.aside(), item);
+        }
+        _ => return finder.unknown(lane.single(), item),
+    };
+    for (key, value) in item.fields() {
+        let first = match &*key {
+            "content" => 0,
+            "summary" => SUMMARY,
+            _ => {
+                finder.other(lane.aside(), &key, value);
+                continue;
+            }
+        };
+        (first..).zip(value.each()).for_each(|(number, it)| part(finder, LaneKey { part: number, ..lane }, it));
+    }
+}
+
+fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
+    let lane = match &*part.tag("type") {
+        "reasoning_text" | "summary_text" => lane.of_kind(Kind::Reasoning),
+        "refusal" => lane.of_kind(Kind::Refusal),
+        "output_text" | "text" if lane.kind == Kind::Prose => lane.joining(),
+        _ => return finder.unknown(lane.single(), part),
+    };
+    for (key, value) in part.fields() {
+        match &*key {
+            "text" | "refusal" => finder.text(lane, value),
+            _ => finder.other(lane.aside(), &key, value),
+        }
+    }
+}
+
+/// The typed event is flat, but the SDK raises only on a nested `error`, so this has both shapes.
+fn error_events(rejection: &Rejection, sent: usize) -> Vec<serde_json::Value> {
+    let mut event = chat::error_body(rejection);
+    event["type"] = "error".into();
+    event["code"] = rejection.code().as_str().into();
+    event["message"] = rejection.message().into();
+    event["param"] = serde_json::Value::Null;
+    event["sequence_number"] = sent.into();
+    vec![event]
+}

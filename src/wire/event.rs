@@ -1,0 +1,191 @@
+//! A body or one event of a stream, with its text located.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::text::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    Prose,
+    Refusal,
+    Reasoning,
+    Tool,
+    /// Delivered beside the prose: a citation, a hosted tool's result, an unknown field.
+    Aside,
+    /// Not written by the model: an error, or the request repeated. It is only masked.
+    Echo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Life {
+    /// Continues across events until it is closed.
+    Stream,
+    /// Complete within its event.
+    Single,
+    /// Complete within its event, and probably a copy of an earlier lane.
+    Repeat,
+}
+
+/// Names a text. The spans of one lane are what a client would join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LaneKey {
+    pub(crate) choice: u64,
+    pub(crate) item: u64,
+    pub(crate) part: u64,
+    pub(crate) kind: Kind,
+    pub(crate) role: Role,
+    pub(crate) life: Life,
+    /// It is one of several blocks that a reader sees one after another.
+    pub(crate) joins: bool,
+}
+
+impl LaneKey {
+    pub(super) const ANSWER: Self = Self {
+        choice: 0,
+        item: 0,
+        part: 0,
+        kind: Kind::Prose,
+        role: Role::Assistant,
+        life: Life::Stream,
+        joins: false,
+    };
+    pub(super) const ECHO: Self = Self { kind: Kind::Echo, life: Life::Single, ..Self::ANSWER };
+    /// A prompt's text outside its turns.
+    pub(super) const SETTING: Self = Self { role: Role::Other, life: Life::Single, ..Self::ANSWER };
+
+    /// The least key of an item.
+    pub(crate) fn first_of(choice: u64, item: u64) -> Self {
+        Self { choice, item, role: Role::System, ..Self::ANSWER }
+    }
+
+    pub(super) fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, joins: false, ..self }
+    }
+
+    pub(super) fn joining(self) -> Self {
+        Self { joins: true, ..self }
+    }
+
+    pub(super) fn single(self) -> Self {
+        Self { life: if self.life == Life::Stream { Life::Single } else { self.life }, ..self }
+    }
+
+    /// For what stands beside this lane's text. It is searched for terms only if that text is.
+    pub(super) fn aside(self) -> Self {
+        self.single().of_kind(if matches!(self.kind, Kind::Echo | Kind::Reasoning) { self.kind } else { Kind::Aside })
+    }
+}
+
+/// Where a span's text is written.
+#[derive(Clone)]
+pub(crate) enum Slot {
+    /// The inside of a JSON string.
+    Json(Range<usize>),
+    /// Plain text, with what must stand for a line break in it.
+    Plain(Range<usize>, &'static str),
+    /// The nth screened string of a protobuf message.
+    #[cfg(feature = "grpc")]
+    Field(usize),
+    /// Implied by the framing, so nothing can change it.
+    Nowhere,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Piece {
+    /// Continues its lane. In a tool's lane that is the arguments as JSON, or free-form input.
+    Text,
+    /// A tool's name. `hosted` tools are run by the provider.
+    Name { hosted: bool },
+    /// One string value of a tool's arguments.
+    Argument,
+}
+
+pub(crate) struct Span {
+    pub(crate) lane: LaneKey,
+    pub(crate) piece: Piece,
+    pub(crate) text: String,
+    pub(crate) slot: Slot,
+}
+
+/// Ends the lanes of a choice, or of one item or part of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Close {
+    pub(crate) choice: u64,
+    pub(crate) item: Option<u64>,
+    pub(crate) part: Option<u64>,
+    /// The same key may start a new lane.
+    pub(crate) reusable: bool,
+}
+
+impl Close {
+    pub(super) fn choice(choice: u64) -> Self {
+        Self { choice, item: None, part: None, reusable: false }
+    }
+
+    pub(super) fn item(lane: LaneKey) -> Self {
+        Self { item: Some(lane.item), ..Self::choice(lane.choice) }
+    }
+
+    pub(crate) fn covers(&self, lane: &LaneKey) -> bool {
+        lane.choice == self.choice
+            && self.item.is_none_or(|item| item == lane.item)
+            && self.part.is_none_or(|part| part == lane.part)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Signals {
+    /// It has the shape of a whole answer of its dialect.
+    pub(crate) shaped: bool,
+    /// It ends a choice's text, so hints belong here.
+    pub(crate) finishing: bool,
+    /// It is the stream's success marker.
+    pub(crate) last: bool,
+    /// The provider ended the answer for its content filter.
+    pub(crate) filtered: bool,
+    /// It is the provider's error.
+    pub(crate) failed: bool,
+    /// The answer is still being written in the background.
+    pub(crate) unfinished: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Event {
+    pub(crate) raw: Bytes,
+    pub(crate) spans: Vec<Span>,
+    pub(crate) closes: Vec<Close>,
+    pub(crate) signals: Signals,
+    /// Values that spell the text out again, such as logprobs.
+    pub(crate) spelled: Vec<Range<usize>>,
+    /// The bytes that hints replace, and what must precede them.
+    pub(crate) hint_slot: Option<(Range<usize>, &'static str)>,
+    #[cfg(feature = "grpc")]
+    pub(super) message: Option<super::grpc::Message>,
+}
+
+impl Event {
+    /// A stretch of a stream that holds nothing: blank lines, a marker, the end of an array.
+    pub(super) fn blank(raw: Bytes) -> Self {
+        Self { raw, ..Self::default() }
+    }
+
+    pub(super) fn plain(&mut self, lane: LaneKey, text: &str, range: Range<usize>, line_break: &'static str) {
+        let span = Span { lane, piece: Piece::Text, text: text.to_owned(), slot: Slot::Plain(range, line_break) };
+        self.spans.push(span);
+    }
+
+    /// The halves of surrogate pairs with which a JSON string begins and ends.
+    pub(crate) fn cut_pairs(&self, span: &Span) -> (Option<u16>, Option<u16>) {
+        let Slot::Json(range) = &span.slot else { return (None, None) };
+        let written = &self.raw[range.clone()];
+        let half = |cut: bool, at: usize, halves: Range<u16>| {
+            cut.then(|| super::json_string::code_unit(&written[at..]))?.filter(|unit| halves.contains(unit))
+        };
+        (
+            half(span.text.starts_with(char::REPLACEMENT_CHARACTER), 0, 0xdc00..0xe000),
+            half(span.text.ends_with(char::REPLACEMENT_CHARACTER), written.len().saturating_sub(6), 0xd800..0xdc00),
+        )
+    }
+}

@@ -1,0 +1,249 @@
+//! What a dialect uses to say where text is. Whatever a dialect does not name is screened too, unless it is opaque.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+
+use super::Unreadable;
+use super::event::{Close, Event, Kind, LaneKey, Life, Piece, Signals, Slot, Span};
+use super::json::{Document, Type, Value};
+use crate::text::Role;
+
+/// The most texts in one body or event.
+const MAX_SPANS: usize = 500_000;
+
+/// Keys, in lower case, whose values are never text for a model or a reader, or must reach the other side as they are.
+#[rustfmt::skip]
+fn is_opaque(key: &str) -> bool {
+    key.ends_with("_id") || key.starts_with("encrypted_") || matches!(key,
+        // Identifiers and enumerations
+        "id" | "type" | "object" | "role" | "status" | "model" | "phase" | "created_at" | "service_tier" | "provider"
+        | "system_fingerprint" | "fingerprint" | "obfuscation" | "responseid" | "modelversion" | "createtime"
+        | "finish_reason" | "native_finish_reason" | "stop_reason" | "done_reason" | "cache_control" | "server_label"
+        | "usage" | "usagemetadata" | "usage_metadata" | "timings" | "safetyratings" | "safety_ratings"
+        | "content_filter_results" | "prompt_filter_results"
+        // Media
+        | "image_url" | "audio_url" | "video_url" | "file_url" | "file_data" | "filedata" | "input_audio" | "images"
+        | "inline_data" | "inlinedata" | "b64_json" | "partial_image_b64" | "media_type" | "mime_type" | "mimetype"
+        // Signed or encrypted
+        | "signature" | "thought_signature" | "thoughtsignature" | "cachedcontent" | "cached_content"
+        | "continuationtoken" | "continuation_token" | "sdkblob" | "resumption" | "fallback_credit_token"
+        // Credentials that are sent on purpose, for a tool server
+        | "authorization" | "authorization_token" | "authentication" | "authconfig" | "auth_config" | "api_key"
+        | "headers" | "server_url" | "mcp_servers" | "mcpservers"
+    )
+}
+
+/// Keys whose values spell the text out again.
+fn spells_text(key: &str) -> bool {
+    matches!(
+        key,
+        "logprobs"
+            | "token_ids"
+            | "prompt_logprobs"
+            | "logprobsresult"
+            | "logprobs_result"
+            | "completion_probabilities"
+    )
+}
+
+/// Whether `key` holds media or cipher text, which for these keys only their neighbours tell.
+fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
+    match key {
+        "source" => matches!(&*value.tag("type"), "base64" | "url" | "file"),
+        "data" => match &*object.tag("type") {
+            "base64" | "redacted_thinking" | "reasoning.encrypted" => true,
+            "text" => false,
+            _ => object.entries().any(|(key, _)| matches!(&*key, "media_type" | "mime_type" | "mimetype")),
+        },
+        _ => false,
+    }
+}
+
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) struct Finder<'a> {
+    event: &'a mut Event,
+    pub(super) signals: Signals,
+    /// This is a whole body, not an event of a stream.
+    pub(super) whole: bool,
+    fault: Option<Unreadable>,
+    serial: u64,
+}
+
+impl<'a> Finder<'a> {
+    /// Parses `range` of `text`, whose positions are those of the event, and lets `walk` locate its text.
+    pub(super) fn run(
+        event: &'a mut Event,
+        text: &str,
+        range: Range<usize>,
+        whole: bool,
+        walk: impl FnOnce(&mut Self, Value<'_>),
+    ) -> Result<(), Unreadable> {
+        let document = Document::parse(text, range)?;
+        let mut finder = Self { event, signals: Signals::default(), whole, fault: None, serial: 0 };
+        finder.hints_in(document.root());
+        walk(&mut finder, document.root());
+        finder.event.signals = finder.signals;
+        finder.fault.or(document.is_ambiguous().then_some(Unreadable::Ambiguous)).map_or(Ok(()), Err)
+    }
+
+    pub(super) fn refuse(&mut self, fault: Unreadable) {
+        self.fault.get_or_insert(fault);
+    }
+
+    pub(super) fn close(&mut self, close: Close) {
+        self.event.closes.push(close);
+    }
+
+    /// The lane of a prompt's next turn.
+    pub(super) fn turn(&mut self, role: Role) -> LaneKey {
+        LaneKey { choice: self.next_serial(), role, ..LaneKey::SETTING }
+    }
+
+    /// The lane of a turn by its `role` member.
+    pub(super) fn turn_of(&mut self, message: Value<'_>) -> LaneKey {
+        self.turn(match &*message.tag("role") {
+            "system" | "developer" => Role::System,
+            "assistant" | "model" => Role::Assistant,
+            "tool" | "function" => Role::Tool,
+            _ => Role::User,
+        })
+    }
+
+    /// The number of a choice or a tool call. A whole body goes by position, so that equal numbers join nothing.
+    pub(super) fn index(&self, value: Value<'_>, position: usize) -> u64 {
+        (!self.whole).then(|| value.number("index")).flatten().unwrap_or(position as u64)
+    }
+
+    /// The members of what should be an object. If it is something else, its strings are screened.
+    pub(super) fn fields<'v>(&mut self, lane: LaneKey, value: Value<'v>) -> Vec<(Cow<'v, str>, Value<'v>)> {
+        if value.kind() != Type::Object {
+            self.data(lane.single(), value);
+        }
+        value.fields()
+    }
+
+    /// What should be a string of the lane.
+    pub(super) fn text(&mut self, lane: LaneKey, value: Value<'_>) {
+        if value.kind() == Type::String { self.push(lane, Piece::Text, value) } else { self.data(lane.single(), value) }
+    }
+
+    /// Every string beneath, whatever its key: for JSON that a user or a tool wrote.
+    pub(super) fn data(&mut self, lane: LaneKey, value: Value<'_>) {
+        match value.kind() {
+            Type::Array => value.each().for_each(|element| self.data(lane, element)),
+            Type::Object => value.entries().for_each(|(_, member)| self.data(lane, member)),
+            _ if lane.kind == Kind::Tool => self.push(lane, Piece::Argument, value),
+            _ => self.push(LaneKey { joins: false, ..lane }, Piece::Text, value),
+        }
+    }
+
+    /// A member that the dialect does not name.
+    pub(super) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
+        if spells_text(key) && matches!(value.kind(), Type::Array | Type::Object) && lane.role == Role::Assistant {
+            self.spelled(value);
+        } else if !is_opaque(key) && value.contains(Type::String) {
+            self.unknown(LaneKey { part: hash((lane.part, key)), ..lane }, value);
+        }
+    }
+
+    /// A member of an answer's outermost object that the dialect does not name.
+    pub(super) fn envelope(&mut self, key: &str, value: Value<'_>) {
+        match key {
+            "error" => {
+                self.signals.failed |= !value.is_empty() && value.kind() != Type::False;
+                self.data(LaneKey::ECHO, value);
+            }
+            "guardrails" => {
+                self.event.hint_slot = Some((value.range(), ""));
+                self.data(LaneKey::ECHO, value);
+            }
+            _ => self.other(LaneKey::ANSWER.aside(), key, value),
+        }
+    }
+
+    /// Every string beneath, except under opaque keys: for an item, a part or an event of an unknown type.
+    pub(super) fn unknown(&mut self, lane: LaneKey, value: Value<'_>) {
+        let lane = LaneKey { joins: false, ..if self.whole { lane.single() } else { lane } };
+        match value.kind() {
+            Type::Array => value.each().for_each(|element| self.unknown(lane, element)),
+            Type::Object => {
+                for (key, member) in value.entries().filter(|(key, member)| !is_media(value, key, *member)) {
+                    self.other(lane, &key, member);
+                }
+            }
+            _ if value.written().starts_with("\"data:") && !value.written().contains([' ', '\\']) => {}
+            _ => {
+                // Nothing says whether a client joins these across events, so they are screened both ways.
+                if lane.life == Life::Stream {
+                    self.push(lane.aside(), Piece::Text, value);
+                }
+                self.push(lane, Piece::Text, value);
+            }
+        }
+    }
+
+    /// A prompt's content: a string, or parts whose text is under `text`.
+    pub(super) fn content(&mut self, lane: LaneKey, value: Value<'_>) {
+        value.each().for_each(|part| self.content_part(lane, part));
+    }
+
+    pub(super) fn content_part(&mut self, lane: LaneKey, part: Value<'_>) {
+        if part.get("type").is_none() && part.get("text").is_none() {
+            return self.text(lane.joining(), part);
+        }
+        for (key, value) in part.fields() {
+            match &*key {
+                "text" => self.text(lane.joining(), value),
+                _ if is_media(part, &key, value) => {}
+                _ => self.other(lane, &key, value),
+            }
+        }
+    }
+
+    /// Starts or continues a tool call, and returns its lane.
+    pub(super) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
+        let part = if lane.life == Life::Stream { 0 } else { self.next_serial() };
+        let lane = LaneKey { part, ..lane.of_kind(Kind::Tool) };
+        self.add(Span { lane, piece: Piece::Name { hosted }, text: name.to_owned(), slot: Slot::Nowhere });
+        lane
+    }
+
+    /// A tool's arguments: JSON in a string, a piece of that, or any JSON value.
+    pub(super) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
+        if value.kind() == Type::String { self.push(tool, Piece::Text, value) } else { self.data(tool, value) }
+    }
+
+    pub(super) fn spelled(&mut self, value: Value<'_>) {
+        if !value.is_empty() {
+            self.event.spelled.push(value.range());
+        }
+    }
+
+    /// Hints go at the end of this object.
+    pub(super) fn hints_in(&mut self, object: Value<'_>) {
+        let brace = object.range().end - 1;
+        let before = if object.is_empty() { "\"guardrails\":" } else { ",\"guardrails\":" };
+        self.event.hint_slot = (object.kind() == Type::Object).then_some((brace..brace, before));
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn push(&mut self, lane: LaneKey, piece: Piece, value: Value<'_>) {
+        let Some(text) = value.as_str().filter(|text| !text.is_empty()) else { return };
+        let Range { start, end } = value.range();
+        self.add(Span { lane, piece, text: text.into_owned(), slot: Slot::Json(start + 1..end - 1) });
+    }
+
+    fn add(&mut self, span: Span) {
+        if self.event.spans.len() < MAX_SPANS { self.event.spans.push(span) } else { self.refuse(Unreadable::TooLarge) }
+    }
+}

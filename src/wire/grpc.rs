@@ -1,0 +1,242 @@
+//! gRPC messages, read through a descriptor set so that unknown fields survive an edit.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use prost::Message as _;
+use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind as FieldKind, MessageDescriptor, Value};
+
+use super::Unreadable;
+use super::dialect::DialectError;
+use super::event::{Event, LaneKey, Piece, Slot, Span};
+use super::finder::hash;
+use super::route::{Codec, Endpoint, Route};
+use super::routing::Claim;
+use super::splice::{Edit, splice_text};
+use crate::text::Role;
+
+/// One method of a [`Dialect::grpc`](crate::Dialect::grpc), and the string fields that hold its text.
+///
+/// A field path is field names joined by dots. Repeated fields and maps are entered on the way. Fields that no path
+/// names, `bytes`, `Any` and unknown fields are not screened.
+///
+/// ```
+/// use tower_guardrails::GrpcMethod;
+///
+/// let methods = [
+///     GrpcMethod::screen("chat.Chat/Ask", ["text", "history.text"], ["text"]),
+///     GrpcMethod::pass("chat.Chat/ListModels"),
+/// ];
+/// ```
+#[derive(Clone, Debug)]
+pub struct GrpcMethod {
+    name: String,
+    fields: Option<[Vec<String>; 2]>,
+}
+
+impl GrpcMethod {
+    /// Screens the unary or server-streaming method `package.Service/Method`.
+    pub fn screen(
+        name: impl Into<String>,
+        prompt: impl IntoIterator<Item = impl Into<String>>,
+        answer: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let fields = [prompt.into_iter().map(Into::into).collect(), answer.into_iter().map(Into::into).collect()];
+        Self { name: name.into(), fields: Some(fields) }
+    }
+
+    /// Lets the method `package.Service/Method` pass unscreened.
+    pub fn pass(name: impl Into<String>) -> Self {
+        Self { name: name.into(), fields: None }
+    }
+}
+
+/// By path. `None` passes.
+#[derive(PartialEq)]
+pub(super) struct Methods(BTreeMap<String, Option<Arc<Method>>>);
+
+#[derive(PartialEq)]
+pub(super) struct Method {
+    prompt: Arc<Shape>,
+    answer: Arc<Shape>,
+    streams: bool,
+}
+
+/// A message type and the ways to its text.
+#[derive(PartialEq)]
+struct Shape {
+    descriptor: MessageDescriptor,
+    paths: Vec<Vec<FieldDescriptor>>,
+}
+
+/// What an event needs for encoding itself anew.
+pub(super) struct Message {
+    shape: Arc<Shape>,
+    decoded: Box<DynamicMessage>,
+}
+
+impl Methods {
+    pub(super) fn new(
+        descriptor_set: &[u8],
+        named: impl IntoIterator<Item = GrpcMethod>,
+    ) -> Result<Self, DialectError> {
+        let pool = DescriptorPool::decode(descriptor_set);
+        let pool = pool.map_err(|error| DialectError(format!("the descriptor set is invalid: {error}")))?;
+        let mut methods = BTreeMap::new();
+        for GrpcMethod { name, fields } in named {
+            let name = name.trim_start_matches('/');
+            let fault = |what: &str| DialectError(format!("the method {name:?} {what}"));
+            let descriptor = name
+                .split_once('/')
+                .and_then(|(service, method)| {
+                    pool.get_service_by_name(service)?.methods().find(|it| it.name() == method)
+                })
+                .ok_or_else(|| fault("is not in the descriptor set; write it like \"package.Service/Method\""))?;
+            let method = match fields {
+                None => None,
+                Some(_) if descriptor.is_client_streaming() => {
+                    return Err(fault("takes a stream of requests, which cannot be screened; pass it or leave it out"));
+                }
+                Some([prompt, answer]) => Some(Arc::new(Method {
+                    prompt: Shape::new(descriptor.input(), &prompt)?,
+                    answer: Shape::new(descriptor.output(), &answer)?,
+                    streams: descriptor.is_server_streaming(),
+                })),
+            };
+            if methods.insert(format!("/{name}"), method).is_some() {
+                return Err(fault("is named twice"));
+            }
+        }
+        Ok(Self(methods))
+    }
+
+    pub(super) fn claim(&self, path: &str) -> Option<Claim> {
+        let method_start = path.rmatch_indices('/').nth(1)?.0;
+        Some(self.0.get(&path[method_start..])?.as_ref().map_or(Claim::Pass, |method| {
+            Claim::Screen(Route {
+                streams: method.streams,
+                ..Route::new(Codec::Grpc(method.clone()), Endpoint::Generate)
+            })
+        }))
+    }
+}
+
+impl Method {
+    pub(super) fn read_prompt(&self, body: Bytes, limit: usize) -> Result<Event, Unreadable> {
+        self.prompt.read(body, LaneKey { role: Role::User, ..LaneKey::SETTING }, limit)
+    }
+
+    pub(super) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
+        self.answer.read(raw, LaneKey::ANSWER, limit)
+    }
+}
+
+impl Shape {
+    fn new(descriptor: MessageDescriptor, paths: &[String]) -> Result<Arc<Self>, DialectError> {
+        let paths = paths.iter().map(|path| fields_of(&descriptor, path)).collect::<Result<_, _>>()?;
+        Ok(Arc::new(Self { descriptor, paths }))
+    }
+
+    fn read(self: &Arc<Self>, raw: Bytes, lane: LaneKey, limit: usize) -> Result<Event, Unreadable> {
+        let decoded = DynamicMessage::decode(self.descriptor.clone(), payload(&raw, limit)?);
+        let mut decoded = Box::new(decoded.map_err(|_| Unreadable::NotProtobuf)?);
+        let mut event = Event::blank(raw);
+        self.visit(&mut decoded, &mut |choice, text| {
+            let slot = Slot::Field(event.spans.len());
+            event.spans.push(Span { lane: LaneKey { choice, ..lane }, piece: Piece::Text, text: text.clone(), slot });
+        });
+        event.message = Some(Message { shape: self.clone(), decoded });
+        Ok(event)
+    }
+
+    /// Gives each string with a number for its place. The order is the same on every visit.
+    fn visit(&self, message: &mut DynamicMessage, found: &mut dyn FnMut(u64, &mut String)) {
+        for (number, path) in self.paths.iter().enumerate() {
+            visit_message(message, path, hash(number), found);
+        }
+    }
+}
+
+impl Message {
+    /// The message with its edits, framed and not compressed.
+    pub(super) fn rewritten(&self, edits: &[(&Slot, Vec<Edit>)]) -> Bytes {
+        let by_number: BTreeMap<_, _> = edits
+            .iter()
+            .filter_map(|(slot, edits)| if let Slot::Field(number) = slot { Some((*number, edits)) } else { None })
+            .collect();
+        let (mut message, mut number) = (self.decoded.clone(), 0);
+        self.shape.visit(&mut message, &mut |_, text| {
+            if let Some(edits) = by_number.get(&number) {
+                *text = splice_text(text, edits);
+            }
+            number += 1;
+        });
+        let payload = message.encode_to_vec();
+        [&[0][..], &(payload.len() as u32).to_be_bytes(), &payload].concat().into()
+    }
+}
+
+/// The bytes of exactly one message. gzip is the only encoding that the provider is offered or the caller may use.
+fn payload(raw: &Bytes, limit: usize) -> Result<Bytes, Unreadable> {
+    let ([flag, length @ ..], payload) = raw.split_first_chunk::<5>().ok_or(Unreadable::NotProtobuf)?;
+    match flag {
+        _ if u32::from_be_bytes(*length) as usize != payload.len() => Err(Unreadable::NotProtobuf),
+        0 => Ok(raw.slice(5..)),
+        1 => {
+            let mut inflated = Vec::new();
+            MultiGzDecoder::new(payload)
+                .take(limit as u64 + 1)
+                .read_to_end(&mut inflated)
+                .map_err(|_| Unreadable::Encoded)?;
+            if inflated.len() > limit { Err(Unreadable::TooLarge) } else { Ok(inflated.into()) }
+        }
+        _ => Err(Unreadable::NotProtobuf),
+    }
+}
+
+fn fields_of(message: &MessageDescriptor, path: &str) -> Result<Vec<FieldDescriptor>, DialectError> {
+    let fault = |what: String| DialectError(format!("the path {path:?} in {} {what}", message.full_name()));
+    let (mut fields, mut kind) = (Vec::new(), FieldKind::Message(message.clone()));
+    for name in path.split('.').map(|name| name.trim_end_matches("[]")) {
+        let field = kind.as_message().and_then(|message| message.get_field_by_name(name));
+        let field = field.ok_or_else(|| fault(format!("has no field {name:?}")))?;
+        kind = match field.kind() {
+            FieldKind::Message(entry) if field.is_map() => entry.map_entry_value_field().kind(),
+            kind => kind,
+        };
+        fields.push(field);
+    }
+    if kind == FieldKind::String { Ok(fields) } else { Err(fault("does not end at a string field".to_owned())) }
+}
+
+fn visit_message(
+    message: &mut DynamicMessage,
+    path: &[FieldDescriptor],
+    place: u64,
+    found: &mut dyn FnMut(u64, &mut String),
+) {
+    if let Some((field, rest)) = path.split_first().filter(|(field, _)| message.has_field(field)) {
+        visit_value(message.get_field_mut(field), rest, place, found);
+    }
+}
+
+fn visit_value(value: &mut Value, path: &[FieldDescriptor], place: u64, found: &mut dyn FnMut(u64, &mut String)) {
+    match value {
+        Value::String(text) => found(place, text),
+        Value::Message(message) => visit_message(message, path, place, found),
+        Value::List(elements) => {
+            elements
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, element)| visit_value(element, path, hash((place, at)), found));
+        }
+        Value::Map(entries) => {
+            let sorted: BTreeMap<_, _> = entries.iter_mut().collect();
+            sorted.into_iter().for_each(|(key, entry)| visit_value(entry, path, hash((place, key)), found));
+        }
+        _ => {}
+    }
+}
