@@ -1,0 +1,13 @@
+//! Calls that wait for a person's decision, and where they are kept.
+
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod sql;
+mod store;
+mod suspended;
+
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use sql::SqlStore;
+pub use store::ApprovalStore;
+pub(crate) use store::DynStore;
+pub use suspended::{Decision, SuspendedCall};
+pub(crate) use suspended::{SavedAnswer, Suspension};

@@ -1,0 +1,106 @@
+//! The one body type that the layers hand on in both directions.
+
+use std::any::Any;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::BodyExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use tower::BoxError;
+
+/// The body of the requests and responses that leave a guardrail layer.
+///
+/// A service that accepts any body takes it as it is. For one that wants its own type, as tonic's `Channel` does, put
+/// a `map_request` in between.
+#[derive(Default)]
+pub struct GuardBody {
+    source: Source,
+    /// The call for which a layer released this very body, as long as nobody has read from it.
+    pub(crate) seal: Option<u64>,
+}
+
+enum Source {
+    Whole(Bytes, Option<Box<HeaderMap>>),
+    Boxed(UnsyncBoxBody<Bytes, BoxError>),
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Whole(Bytes::new(), None)
+    }
+}
+
+impl GuardBody {
+    /// Wraps any body. A `GuardBody` is not wrapped again.
+    pub fn new<B>(mut body: B) -> Self
+    where
+        B: Body<Data = Bytes> + Send + 'static,
+        B::Error: Into<BoxError>,
+    {
+        match (&mut body as &mut dyn Any).downcast_mut::<Self>() {
+            Some(own) => std::mem::take(own),
+            None => Self { source: Source::Boxed(body.map_err(Into::into).boxed_unsync()), seal: None },
+        }
+    }
+
+    pub(crate) fn whole(data: Bytes, trailers: Option<HeaderMap>) -> Self {
+        Self { source: Source::Whole(data, trailers.map(Box::new)), seal: None }
+    }
+
+    /// All its data, if that is at hand.
+    pub(crate) fn as_whole(&self) -> Option<&Bytes> {
+        if let Source::Whole(data, _) = &self.source { Some(data) } else { None }
+    }
+}
+
+impl From<Bytes> for GuardBody {
+    fn from(data: Bytes) -> Self {
+        Self::whole(data, None)
+    }
+}
+
+impl From<String> for GuardBody {
+    fn from(text: String) -> Self {
+        Bytes::from(text).into()
+    }
+}
+
+impl Body for GuardBody {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        self.seal = None;
+        match &mut self.source {
+            Source::Boxed(body) => Pin::new(body).poll_frame(cx),
+            Source::Whole(data, _) if !data.is_empty() => Poll::Ready(Some(Ok(Frame::data(std::mem::take(data))))),
+            Source::Whole(_, trailers) => Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(*trailers)))),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match &self.source {
+            Source::Boxed(body) => body.is_end_stream(),
+            Source::Whole(data, trailers) => data.is_empty() && trailers.is_none(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.source {
+            Source::Boxed(body) => body.size_hint(),
+            Source::Whole(data, None) => SizeHint::with_exact(data.len() as u64),
+            // With an exact size, HTTP/1 would have no way to send the trailers.
+            Source::Whole(_, Some(_)) => SizeHint::new(),
+        }
+    }
+}
+
+impl fmt::Debug for GuardBody {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GuardBody").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,88 @@
+//! One layer's part in one call.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{Request, Response};
+
+use super::admit::{Admission, admit, unreadable_request};
+use super::call::Call;
+use super::headers::body_changed;
+use super::offload::offload;
+use super::screen::screen;
+use super::station::{Plan, Station};
+use super::{hold, receipt};
+use crate::audit::Outcome;
+use crate::body::GuardBody;
+use crate::rejection::Rejection;
+use crate::stream::Transcript;
+use crate::verdict::Stage;
+use crate::wire::Endpoint;
+
+/// The inner service with its type erased, so that the engine is compiled once for each error type.
+pub(crate) trait Provider<E>: Send {
+    /// Waits until the service is ready, and calls it.
+    fn ask(&mut self, request: Request<GuardBody>) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
+}
+
+pub(crate) async fn run<E: Send + 'static>(
+    station: Arc<Station>,
+    mut provider: Box<dyn Provider<E>>,
+    mut request: Parts,
+    body: GuardBody,
+) -> Result<Response<GuardBody>, E> {
+    let (call, mut body) = match admit(&station, &mut request, body).await {
+        Admission::Screen(call, body) => (call, body),
+        Admission::Pass(body) => return provider.ask(Request::from_parts(request, body)).await,
+        Admission::Refuse(response) => return Ok(response),
+    };
+    if let Some(plan) = station.prompt.as_ref().filter(|_| call.route.endpoint != Endpoint::Fetch) {
+        body = match Box::pin(screen_prompt(&call, plan, &mut request, body)).await {
+            Ok(body) => body,
+            Err(rejection) => return Ok(call.with_report(*rejection)),
+        };
+    }
+    let Some(plan) = &station.answer else {
+        return Ok(call.with_report(provider.ask(Request::from_parts(request, body.into())).await?));
+    };
+    let depth = call.join(&station, plan);
+    #[cfg(feature = "cache")]
+    if let Some(cache) = &station.cache
+        && let Some(hit) = Box::pin(cache.look_up(&call, &station, &request, &body)).await
+    {
+        return Ok(call.with_report(receipt::issue(&call, depth, hit)));
+    }
+    let response = hold::answer(&call, depth, provider, request, body).await?;
+    Ok(call.with_report(receipt::issue(&call, depth, response)))
+}
+
+/// The body to send on, or the response that stops the call.
+async fn screen_prompt(
+    call: &Arc<Call>,
+    plan: &Plan,
+    request: &mut Parts,
+    body: Bytes,
+) -> Result<Bytes, Box<Response<GuardBody>>> {
+    let shared = call.clone();
+    let read =
+        offload(body.len(), move || shared.route.read_prompt(body, shared.limits().request_bytes).map(Transcript::of));
+    let transcript = read.await.map_err(|fault| call.reject(unreadable_request(fault), &[]))?;
+    let mut screened = screen(&call.scope, Stage::Prompt, plan, transcript).await;
+    screened.redacted_by.iter().for_each(|guardrail| call.audit(Stage::Prompt, guardrail, Outcome::Redacted, &[]));
+    if let Some(review) = call.review.get() {
+        review.lift(Stage::Prompt, &mut screened.findings);
+        review.prompt.get_or_init(|| std::mem::take(&mut screened.view.texts));
+    }
+    if let Some(rejection) = Rejection::from_findings(Stage::Prompt, &screened.findings) {
+        return Err(call.stop(rejection, &screened.findings, || None).await.into());
+    }
+    call.pass(Stage::Prompt, &screened.findings);
+    let edited = screened.transcript.is_edited();
+    let body = offload(screened.transcript.size(), move || screened.render(&[])).await;
+    if edited {
+        body_changed(&mut request.headers, (!call.route.is_grpc()).then_some(body.len()));
+    }
+    Ok(body)
+}

@@ -1,0 +1,54 @@
+//! Reads a judge's answer, and believes only what the text bears out.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::meter;
+use crate::policy::Bench;
+use crate::stream::unfenced;
+use crate::verdict::Violation;
+
+/// Each passage is searched in the text, so no more are looked at than any real ruling has.
+const MAX_VIOLATIONS: usize = 256;
+
+#[derive(Deserialize)]
+struct Ruling {
+    violations: Vec<Value>,
+}
+
+/// A text with case and white space set aside.
+pub(super) fn comparable(text: &str) -> String {
+    // Whether a sigma is final depends on what follows, which a passage may leave out.
+    let lower = text.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase);
+    lower.map(|c| if c == 'ς' { 'σ' } else { c }).collect()
+}
+
+/// The verified violations, or `None` if the answer is unusable. `text` is already `comparable`.
+pub(super) fn violations(bench: &Bench<'_>, answer: &[u8], text: &str) -> Option<Vec<Violation>> {
+    let answer: Value = serde_json::from_slice(answer).ok()?;
+    for (kind, key) in [("input", "prompt_tokens"), ("output", "completion_tokens")] {
+        meter::count(meter::JUDGE_TOKENS, &[("kind", kind)], answer["usage"][key].as_u64().unwrap_or(0));
+    }
+    let content =
+        Some(unfenced(answer["choices"][0]["message"]["content"].as_str()?)).filter(|it| it.starts_with('{'))?;
+    let Ruling { violations: claimed } = serde_json::from_str(content).ok()?;
+    let verified = claimed.iter().take(MAX_VIOLATIONS).filter_map(|claim| {
+        let number = claim["rule"].as_u64().or_else(|| claim["rule"].as_str()?.trim().parse().ok())?;
+        let (set, rule) = bench.rules.get(usize::try_from(number).ok()?.checked_sub(1)?)?;
+        let passage = claim["passage"].as_str()?.trim();
+        let occurs = !passage.is_empty() && text.contains(&comparable(passage));
+        occurs.then(|| Violation { rule_set: set.name.clone(), rule: (*rule).to_owned(), passage: passage.to_owned() })
+    });
+    Some(verified.collect::<Vec<_>>()).filter(|verified| !verified.is_empty() || claimed.is_empty())
+}
+
+/// Where a verified passage starts in the text.
+#[cfg(feature = "cli")]
+pub(crate) fn locate(text: &str, passage: &str) -> Option<usize> {
+    let before = comparable(text).find(&comparable(passage))?;
+    let mut seen = 0;
+    text.char_indices().find_map(|(at, c)| {
+        seen += comparable(c.encode_utf8(&mut [0; 4])).len();
+        (seen > before).then_some(at)
+    })
+}

@@ -1,0 +1,19 @@
+//! The layers. Each is a short description of its checks; the engine runs them.
+
+mod context;
+mod guardrails;
+mod input_screen;
+mod judge;
+mod output_screen;
+mod service;
+mod stream_hold;
+mod term_list;
+
+pub use context::{ContextLayer, ContextService};
+pub use guardrails::GuardrailsLayer;
+pub use input_screen::InputScreenLayer;
+pub use judge::JudgeLayer;
+pub use output_screen::OutputScreenLayer;
+pub use service::{Guardrails, ResponseFuture};
+pub use stream_hold::StreamHoldLayer;
+pub use term_list::TermListLayer;

@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use super::service::guardrail_layer;
+use crate::engine::{Plan, Station};
+use crate::guardrail::{Custom, OutputGuardrail};
+use crate::policy::Policy;
+
+/// Runs custom output guardrails on the answer.
+///
+/// Like every answer layer, it also masks the answer's secrets and applies the provider's content filter. With no
+/// guardrail that is all it does, and streams stay live. With one, streams are held.
+///
+/// ```
+/// use tower_guardrails::{OutputScreenLayer, Policy, Verdict, guardrail_fn};
+///
+/// let layer = OutputScreenLayer::new(Policy::default()).guardrail(guardrail_fn("not-empty", |answer| async move {
+///     Ok(if answer.texts().is_empty() { Verdict::retry("The answer is empty.") } else { Verdict::allow() })
+/// }));
+/// ```
+#[derive(Clone, Debug)]
+pub struct OutputScreenLayer {
+    station: Arc<Station>,
+}
+
+impl OutputScreenLayer {
+    /// Screens answers under `policy`.
+    pub fn new(policy: Policy) -> Self {
+        Self { station: Station::new(policy, None, Some(Plan::default())) }
+    }
+
+    /// Adds a guardrail, which runs after those added before and those of layers further out.
+    #[must_use]
+    pub fn guardrail(mut self, guardrail: impl OutputGuardrail) -> Self {
+        self.station().answer.get_or_insert_default().guardrails.push(Custom::output(guardrail));
+        self
+    }
+}
+
+guardrail_layer!(OutputScreenLayer);

@@ -1,0 +1,136 @@
+//! The service that every guardrail layer makes.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use http_body::Body;
+use tower::{BoxError, Service, ServiceExt};
+
+use crate::body::GuardBody;
+use crate::engine::{self, Provider, Station};
+
+/// Gives a layer over a `station` its `dialect` method and its `Layer` impl.
+macro_rules! guardrail_layer {
+    ($layer:ident) => {
+        impl $layer {
+            /// Adds a [`Dialect`](crate::Dialect) for the application's own routes. Layers further in inherit it.
+            #[must_use]
+            pub fn dialect(mut self, dialect: crate::Dialect) -> Self {
+                std::sync::Arc::make_mut(&mut self.station().routing).dialects.push(dialect);
+                self
+            }
+
+            fn station(&mut self) -> &mut crate::engine::Station {
+                std::sync::Arc::make_mut(&mut self.station)
+            }
+        }
+
+        impl<S> tower::Layer<S> for $layer {
+            type Service = crate::Guardrails<S>;
+
+            fn layer(&self, inner: S) -> Self::Service {
+                crate::Guardrails { inner, station: self.station.clone() }
+            }
+        }
+    };
+}
+pub(super) use guardrail_layer;
+
+/// The service that [`GuardrailsLayer`](crate::GuardrailsLayer) and each of its parts make.
+///
+/// A rejection is a response, so the inner service's error type passes through unchanged. It needs a tokio runtime
+/// with timers. Dropping its future or the response's body cancels the provider and the judges.
+#[derive(Clone, Debug)]
+pub struct Guardrails<S> {
+    pub(crate) inner: S,
+    pub(crate) station: Arc<Station>,
+}
+
+impl<S> Guardrails<S> {
+    /// The inner service.
+    pub fn get_ref(&self) -> &S {
+        &self.inner
+    }
+
+    /// The inner service, mutably.
+    pub fn get_mut(&mut self) -> &mut S {
+        &mut self.inner
+    }
+
+    /// The inner service, without the guardrails.
+    pub fn into_inner(self) -> S {
+        self.inner
+    }
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Guardrails<S>
+where
+    S: Service<Request<GuardBody>, Response = Response<ResBody>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Send + 'static,
+    ReqBody: Body<Data = Bytes> + Send + 'static,
+    ReqBody::Error: Into<BoxError>,
+    ResBody: Body<Data = Bytes> + Send + 'static,
+    ResBody::Error: Into<BoxError>,
+{
+    type Response = Response<GuardBody>;
+    type Error = S::Error;
+    type Future = ResponseFuture<S::Error>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        // The service that was driven to readiness goes along, since a clone holds no reservation.
+        let clone = self.inner.clone();
+        let provider = Box::new(Inner { service: std::mem::replace(&mut self.inner, clone), ready: true });
+        let (head, body) = request.into_parts();
+        ResponseFuture(Box::pin(engine::run(self.station.clone(), provider, head, GuardBody::new(body))))
+    }
+}
+
+struct Inner<S> {
+    service: S,
+    ready: bool,
+}
+
+impl<S, B> Provider<S::Error> for Inner<S>
+where
+    S: Service<Request<GuardBody>, Response = Response<B>> + Send,
+    S::Future: Send,
+    B: Body<Data = Bytes> + Send + 'static,
+    B::Error: Into<BoxError>,
+{
+    fn ask(&mut self, request: Request<GuardBody>) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
+        Box::pin(async move {
+            if !std::mem::take(&mut self.ready) {
+                self.service.ready().await?;
+            }
+            Ok(self.service.call(request).await?.map(GuardBody::new))
+        })
+    }
+}
+
+/// The response future of [`Guardrails`] and [`ContextService`](crate::ContextService).
+#[must_use = "futures do nothing unless polled"]
+pub struct ResponseFuture<E>(pub(super) BoxFuture<'static, Result<Response<GuardBody>, E>>);
+
+impl<E> Future for ResponseFuture<E> {
+    type Output = Result<Response<GuardBody>, E>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<E> fmt::Debug for ResponseFuture<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+    }
+}

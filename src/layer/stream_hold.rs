@@ -1,0 +1,36 @@
+use std::sync::Arc;
+
+use super::service::guardrail_layer;
+use crate::engine::{Plan, Station};
+use crate::policy::Policy;
+
+/// Keeps a held stream's headers back until the verdict, so that a block is a real HTTP status.
+///
+/// After the policy's `keep_alive_secs` the headers go out anyway, and a block comes in-band. Like every answer layer,
+/// this one also masks the answer's secrets and applies the provider's content filter.
+///
+/// ```
+/// use tower_guardrails::{Policy, StreamHoldLayer};
+///
+/// let layer = StreamHoldLayer::new(Policy::default()).hold_all_streams();
+/// ```
+#[derive(Clone, Debug)]
+pub struct StreamHoldLayer {
+    station: Arc<Station>,
+}
+
+impl StreamHoldLayer {
+    /// Holds the headers of the streams that the other layers' checks hold.
+    pub fn new(policy: Policy) -> Self {
+        Self { station: Station::new(policy, None, Some(Plan { hold_headers: true, ..Plan::default() })) }
+    }
+
+    /// Holds every stream, also those that could be live.
+    #[must_use]
+    pub fn hold_all_streams(mut self) -> Self {
+        self.station().answer.get_or_insert_default().hold_all = true;
+        self
+    }
+}
+
+guardrail_layer!(StreamHoldLayer);

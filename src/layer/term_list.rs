@@ -1,0 +1,36 @@
+use std::sync::Arc;
+
+use super::service::guardrail_layer;
+use crate::engine::{Plan, Station};
+use crate::policy::Policy;
+
+/// Enforces, on the answer, the term lists of the call's own configuration and of every further one that it names.
+///
+/// Like every answer layer, it also masks the answer's secrets and applies the provider's content filter. A stream
+/// that a list holds gets its headers at once and a block in-band, unless a
+/// [`StreamHoldLayer`](crate::StreamHoldLayer) is mounted too.
+///
+/// ```
+/// # #[cfg(feature = "toml")] {
+/// use tower_guardrails::{Policy, TermListLayer};
+///
+/// let layer = TermListLayer::new(Policy::from_toml(r#"
+///     default_configuration = 1
+///     configurations = [{ uid = 1 }]
+///     term_lists = [{ name = "Brand", configurations = [1], forbidden = ["cheap", "discount*"] }]
+/// "#).unwrap());
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct TermListLayer {
+    station: Arc<Station>,
+}
+
+impl TermListLayer {
+    /// Enforces the lists of `policy`.
+    pub fn new(policy: Policy) -> Self {
+        Self { station: Station::new(policy, None, Some(Plan::terms())) }
+    }
+}
+
+guardrail_layer!(TermListLayer);
