@@ -3,6 +3,8 @@
 mod approval;
 mod audit;
 mod body;
+#[cfg(feature = "cli")]
+mod cli;
 mod context;
 mod engine;
 mod finding;
@@ -25,7 +27,9 @@ pub use approval::SqlStore;
 pub use approval::{ApprovalStore, Decision, SuspendedCall};
 pub use audit::{AuditEvent, Observer, Outcome};
 pub use body::GuardBody;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
+pub use cli::main as __cli_main;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 pub use engine::Report;
 pub use guardrail::{GuardrailFn, InputGuardrail, OutputGuardrail, guardrail_fn};

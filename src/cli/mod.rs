@@ -1,0 +1,78 @@
+//! The `guardrails` command: its arguments, and one module for each of its commands.
+
+mod approvals;
+mod call;
+mod check;
+mod scan;
+mod serve;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use console::style;
+use tower::BoxError;
+use tracing_subscriber::EnvFilter;
+
+use crate::policy::printable;
+
+const EXAMPLES: &str = "\
+Examples:
+  guardrails check --policy policy.toml
+  echo 'So cheap!' | guardrails scan --policy policy.toml
+  guardrails serve --policy policy.toml --listen 127.0.0.1:8080
+  guardrails approvals --store sqlite:approvals.db list
+
+Exit status: 0 fine, masked included; 1 a text did not pass; 2 bad usage, policy or input.";
+
+/// Guardrails for LLM calls: masks secrets, enforces term lists, and asks judge models about prose rules.
+#[derive(Parser)]
+#[command(name = "guardrails", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Check(check::Check),
+    Scan(scan::Scan),
+    Approvals(approvals::Approvals),
+}
+
+/// The command's entry point. It is no part of the library's API.
+pub fn main() -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    let level = if matches!(command, Command::Serve(_)) { "warn,tower_guardrails=info" } else { "error" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    run(command).unwrap_or_else(|error| {
+        // A reader such as `head` has all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            complain(&error);
+        }
+        ExitCode::from(2)
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode, BoxError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = match command {
+        Command::Scan(scan) => return runtime.block_on(scan.run()),
+        Command::Serve(serve) => runtime.block_on(serve.run()),
+        Command::Check(check) => check.run(),
+        Command::Approvals(approvals) => runtime.block_on(approvals.run()),
+    };
+    done.map(|()| ExitCode::SUCCESS)
+}
+
+fn complain(error: &dyn std::fmt::Display) {
+    let label = style("error:").for_stderr().red().bold();
+    let _ = writeln!(std::io::stderr(), "{label} {}", printable(&error.to_string()));
+}
+
+fn warn(warning: &dyn std::fmt::Display) {
+    let label = style("warning:").for_stderr().yellow().bold();
+    let _ = writeln!(std::io::stderr(), "{label} {}", printable(&warning.to_string()));
+}

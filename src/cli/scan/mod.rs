@@ -1,0 +1,155 @@
+//! `guardrails scan`
+
+mod places;
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Args;
+use console::style;
+use indicatif::ProgressBar;
+use serde::Serialize;
+use tower::BoxError;
+
+use self::places::Place;
+use super::call::CallFlags;
+use super::complain;
+use crate::engine::{Plan, Screened, screen};
+use crate::finding::{Finding, Rank, strictest};
+use crate::policy::{Policy, Scope, decode, printable, read_text};
+use crate::rejection::Rejection;
+use crate::stream::Transcript;
+use crate::verdict::{Hint, Stage};
+use crate::wire::{Route, to_json};
+
+const STDIN: &str = "-";
+
+/// Try a policy on texts, judges included
+#[derive(Args)]
+#[command(after_help = "Examples:\n  echo 'So cheap!' | guardrails scan --policy policy.toml\n  \
+                        guardrails scan --policy policy.toml --configuration 2 --json drafts/*.md")]
+pub(super) struct Scan {
+    #[command(flatten)]
+    call: CallFlags,
+    /// Screen each text as a user's prompt, not as an answer
+    #[arg(long)]
+    prompt: bool,
+    /// Print one line of JSON for each text
+    #[arg(long)]
+    json: bool,
+    /// The texts, one a file; - is standard input
+    #[arg(value_name = "FILE", default_value = STDIN)]
+    files: Vec<PathBuf>,
+}
+
+/// The verdict on one text, and a line of `--json`.
+#[derive(Serialize)]
+struct Scanned {
+    file: String,
+    verdict: &'static str,
+    text: String,
+    hints: Vec<Hint>,
+    matches: Vec<Place>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(flatten)]
+    rejection: Option<Rejection>,
+}
+
+impl Scan {
+    pub(super) async fn run(self) -> Result<ExitCode, BoxError> {
+        let scope = Arc::new(self.call.scope(&Policy::load(&self.call.policy)?)?);
+        if scope.sides().next().is_none() && scope.model().has_rules() {
+            return Err(
+                "no list or judge would apply, since the policy has no default_configuration; add --configuration"
+                    .into(),
+            );
+        }
+        let stage = if self.prompt { Stage::Prompt } else { Stage::Answer };
+        let plan = Plan { judge: (!self.prompt).then(Arc::default), ..Plan::terms() };
+        // It draws on a terminal only.
+        let progress =
+            if self.files.len() > 1 { ProgressBar::new(self.files.len() as u64) } else { ProgressBar::hidden() };
+        let mut status = 0;
+        for file in &self.files {
+            match scan(&scope, stage, &plan, file).await {
+                Ok(scanned) => {
+                    status = status.max(u8::from(scanned.rejection.is_some()));
+                    let report = if self.json { to_json(&scanned) + "\n" } else { scanned.for_people() };
+                    progress.suspend(|| std::io::stdout().write_all(report.as_bytes()))?;
+                }
+                Err(error) => {
+                    status = 2;
+                    progress.suspend(|| complain(&error));
+                }
+            }
+            progress.inc(1);
+        }
+        progress.finish_and_clear();
+        Ok(status.into())
+    }
+}
+
+fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
+    let too_large = || format!("{}: is larger than the policy's limit of {limit} bytes", file.display()).into();
+    if file != Path::new(STDIN) {
+        return Some(read_text(file)?).filter(|text| text.len() <= limit).ok_or_else(too_large);
+    }
+    let mut bytes = Vec::new();
+    if std::io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(too_large());
+    }
+    Ok(decode(&bytes).map_err(|(line, fault)| format!("{STDIN}:{line}: {fault}"))?)
+}
+
+async fn scan(scope: &Arc<Scope>, stage: Stage, plan: &Plan, file: &Path) -> Result<Scanned, BoxError> {
+    let limits = scope.model().limits;
+    let original = read(file, if stage == Stage::Prompt { limits.request_bytes } else { limits.answer_bytes })?;
+    let (route, body) = (Route::text(), original.clone().into());
+    let event =
+        if stage == Stage::Prompt { route.read_prompt(body, limits.request_bytes) } else { route.read_whole(body) };
+    let transcript = Transcript::of(event.map_err(|fault| fault.to_string())?);
+    let Screened { view, findings, redacted_by, .. } = screen(scope, stage, plan, transcript).await;
+    let text: String = view.texts.into_iter().map(|text| text.text).collect();
+    let rejection = Rejection::from_findings(stage, &findings);
+    Ok(Scanned {
+        file: file.display().to_string(),
+        verdict: match strictest(&findings) {
+            Some(Rank::Deny) => "deny",
+            Some(Rank::NotChecked) => "not_checked",
+            Some(Rank::Retry) => "retry",
+            Some(Rank::Approval) => "approval",
+            Some(Rank::Hint) | None if redacted_by.is_empty() => "allow",
+            Some(Rank::Hint) | None => "redact",
+        },
+        hints: findings.iter().filter(|finding| finding.rank == Rank::Hint).map(Finding::for_caller).collect(),
+        matches: places::find(scope, stage, &original, &text, &findings),
+        text,
+        message: rejection.as_ref().map(Rejection::to_string),
+        rejection,
+    })
+}
+
+impl Scanned {
+    fn for_people(&self) -> String {
+        let file = printable(&self.file);
+        let places = self.matches.iter().map(|place| {
+            format!(
+                "{} {}\n",
+                style(format!("{file}:{}:{}:", place.line, place.column)).bold(),
+                printable(&place.describe())
+            )
+        });
+        let hints = self
+            .hints
+            .iter()
+            .map(|hint| format!("{file}: {}: {}\n", style("hint").yellow(), printable(hint.message())));
+        let verdict = match &self.message {
+            Some(message) => format!("{}: {}", style(self.verdict).red().bold(), printable(message)),
+            None => style(self.verdict).green().to_string(),
+        };
+        places.chain(hints).chain([format!("{file}: {verdict}\n")]).collect()
+    }
+}

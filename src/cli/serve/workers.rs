@@ -1,0 +1,52 @@
+//! One single-threaded runtime for each core.
+//!
+//! A call and its connection to the provider then stay on one thread, so that a stream's chunk wakes no other.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use tokio::net::TcpStream;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::watch;
+
+use super::connection;
+use super::proxy::Gateway;
+
+pub(super) struct Workers {
+    /// Each connection holds a clone of its worker's gateway, so the count of clones is the worker's load.
+    workers: Vec<(Handle, Arc<Gateway>)>,
+    /// Each connection holds a receiver.
+    closing: watch::Sender<bool>,
+}
+
+impl Workers {
+    pub(super) fn start(gateway: impl Fn() -> Gateway) -> std::io::Result<Self> {
+        let mut workers = Vec::new();
+        for number in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
+            let runtime = Builder::new_current_thread().enable_all().build()?;
+            workers.push((runtime.handle().clone(), Arc::new(gateway())));
+            std::thread::Builder::new()
+                .name(format!("worker-{number}"))
+                .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        }
+        Ok(Self { workers, closing: watch::Sender::new(false) })
+    }
+
+    /// Hands a connection to the worker that has the fewest.
+    pub(super) fn serve(&self, stream: TcpStream) {
+        let least_busy = self.workers.iter().min_by_key(|(_, gateway)| Arc::strong_count(gateway));
+        let (Some((runtime, gateway)), Ok(stream)) = (least_busy, stream.into_std()) else { return };
+        let (gateway, closing) = (gateway.clone(), self.closing.subscribe());
+        runtime.spawn(async move {
+            if let Ok(stream) = TcpStream::from_std(stream) {
+                connection::serve(stream, closing, move |request| gateway.handle(request)).await;
+            }
+        });
+    }
+
+    /// Closes idle connections, and waits for the others to finish their calls.
+    pub(super) async fn drain(self) {
+        self.closing.send_replace(true);
+        self.closing.closed().await;
+    }
+}
