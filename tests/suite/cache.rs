@@ -1,0 +1,113 @@
+//! The answer cache.
+
+use std::time::Duration;
+
+use http::Request;
+use http_body_util::BodyExt;
+use serde_json::json;
+use tower_guardrails::{ApprovalStore, Decision, GuardBody, Policy};
+
+use crate::approvals::{Memory, ticket};
+use crate::support::*;
+
+fn cached(policy: Policy) -> World {
+    World::with(policy, |layer| layer.cache(1 << 20, Duration::from_secs(600)))
+}
+
+async fn is_hit(world: &World, request: Request<GuardBody>) -> bool {
+    let before = world.provider.calls().len();
+    let hit = world.send(request).await.header("x-guardrails-cache") == Some("hit");
+    assert_eq!(hit, world.provider.calls().len() == before);
+    hit
+}
+
+#[tokio::test]
+async fn the_key_covers_what_decides_an_answer() {
+    let world = cached(one_list(json!({"configurations": [3], "forbidden": ["cheap"]})));
+    world.provider.says([Chat.whole("so cheap")]);
+    let ask = || Chat.ask("Hi", false);
+    let anonymous = || {
+        let mut request = ask();
+        request.headers_mut().remove("authorization");
+        request
+    };
+    for (number, (request, hit)) in [
+        (ask().context(further(&[2, 8])), false),
+        (ask().context(further(&[8, 2, 2])), true),
+        (ask(), false),
+        (ask(), true),
+        (ask().header("cache-control", "max-age=0, No-Cache"), false),
+        (ask().header("authorization", "Bearer other"), false),
+        (ask().header("anthropic-beta", "new"), false),
+        (ask().context(further(&[]).with_configuration(2)), false),
+        (ask().context(further(&[]).with_metadata("tenant", "a")), false),
+        (ask().context(further(&[3])), false),
+        (ask().context(further(&[3])), false),
+        (Chat.ask("Other", false), false),
+        (anonymous(), false),
+        (anonymous(), false),
+        (anonymous().context(further(&[]).with_caller_id("anna")), false),
+        (anonymous().context(further(&[]).with_caller_id("anna")), true),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert_eq!(is_hit(&world, request).await, hit, "call {number}");
+    }
+    world.policy.replace(&bans_cheap("hold"));
+    assert_eq!(world.send(ask()).await.code(), BLOCKED);
+}
+
+#[tokio::test]
+async fn an_answer_is_stored_with_its_hints_before_its_last_byte() {
+    for (stream, mode) in [(false, "hold"), (true, "hold"), (true, "live")] {
+        let world = cached(policy(merged(
+            judges("report", "off"),
+            json!({"term_lists": [list(json!({"forbidden": ["cheap"], "stream": mode}))]}),
+        )));
+        world.provider.says([Chat.answer(&*format!("{PROSE} {}", key()), stream)]);
+        world.judge.says([Answer::json("{}"), ruling(&[(1, "after dawn")])]);
+        assert_eq!(world.send(Chat.ask("Hi", stream)).await.hints()[0]["kind"], "not_checked");
+
+        let (mut body, mut first) = (world.open(Chat.ask("Hi", stream)).await.into_body(), String::new());
+        while !first.contains("hints") {
+            first += std::str::from_utf8(body.frame().await.unwrap().unwrap().data_ref().unwrap()).unwrap();
+        }
+        let hit = world.send(Chat.ask("Hi", stream)).await;
+        assert_eq!((&hit.body, hit.report().hints().len()), (&first, 1));
+        assert_eq!((world.provider.calls().len(), world.judge.calls().len()), (2, 2));
+    }
+}
+
+#[tokio::test]
+async fn only_complete_and_successful_answers_that_fit_are_stored() {
+    let world = cached(bans_cheap("live"));
+    let queued = Answer::json(json!({"status": "queued", "output": []}));
+    for (format, answer) in [
+        (Chat, Chat.whole("ok").status(201)),
+        (Chat, Answer::json("{}").status(500)),
+        (Chat, Answer::json(json!({"error": {"message": "busy"}}))),
+        (Chat, Chat.stream("ok").cut_off_after(3)),
+        (Chat, Chat.stream("cheap")),
+        (Chat, Chat.whole([&*"a ".repeat(600_000)])),
+        (Format::Responses, queued),
+        (
+            Format::Responses,
+            sse([json!({"type": "response.failed", "response": {"output": [], "error": {"code": "server_error"}}})]),
+        ),
+    ] {
+        world.provider.says([answer]);
+        assert!(!is_hit(&world, format.ask("Hi", true)).await && !is_hit(&world, format.ask("Hi", true)).await);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_released_by_an_approval_is_not_stored() {
+    let store = Memory::default();
+    let policy = one_list(json!({"forbidden": ["refund"], "action": "approval"}));
+    let world = World::with(policy, |layer| layer.approvals(store.clone()).cache(1 << 20, Duration::MAX));
+    let id = ticket(&world.answered(Chat.whole("refund")).await);
+    store.decide(&id, Decision::Approved).await.unwrap();
+    assert_eq!(world.send(Chat.ask("Hello", false).header("x-guardrails-approval", &id)).await.code(), None);
+    assert_eq!(world.send(Chat.ask("Hello", false)).await.code(), PENDING);
+}

@@ -1,0 +1,32 @@
+//! The integration tests, in one binary so that they link once. Each goes through the public API.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod approvals;
+mod audit;
+#[cfg(feature = "cache")]
+mod cache;
+#[cfg(feature = "cli")]
+mod command;
+mod context;
+mod custom;
+mod dialects;
+mod faults;
+#[cfg(all(feature = "cli", unix))]
+mod gateway;
+#[cfg(feature = "grpc")]
+mod grpc;
+mod judge;
+mod lists;
+mod matching;
+mod own_routes;
+mod policy;
+mod properties;
+mod public_api;
+mod secrets;
+mod stacking;
+#[cfg(all(feature = "sqlite", feature = "postgres"))]
+mod stores;
+mod streams;
+mod support;
+mod term_files;

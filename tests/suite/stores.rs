@@ -1,0 +1,125 @@
+//! `SqlStore` on SQLite, and on the PostgreSQL server at `GUARDRAILS_POSTGRES`.
+
+use serde_json::json;
+use sqlx::AssertSqlSafe;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tower_guardrails::{ApprovalStore, Decision, SqlStore};
+
+use crate::approvals::{replica, scenarios, ticket};
+use crate::support::*;
+
+fn sqlite(folder: &tempfile::TempDir) -> String {
+    format!("sqlite:{}", folder.path().join("calls 100%?.db").display())
+}
+
+/// The URL of a new, empty database.
+async fn postgres(name: &str) -> String {
+    let server = std::env::var("GUARDRAILS_POSTGRES")
+        .expect("GUARDRAILS_POSTGRES is a URL such as postgres://user@127.0.0.1:5432/postgres");
+    sqlx::any::install_default_drivers();
+    let admin = sqlx::AnyPool::connect(&server).await.unwrap();
+    for statement in [
+        format!("DROP DATABASE IF EXISTS guardrails_{name} WITH (FORCE)"),
+        format!("CREATE DATABASE guardrails_{name}"),
+    ] {
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&admin).await.unwrap();
+    }
+    format!("{}/guardrails_{name}", server.rsplit_once('/').unwrap().0)
+}
+
+async fn two_replicas(url: &str) {
+    let (first, second) = tokio::join!(SqlStore::connect(url), SqlStore::connect(url));
+    scenarios(&first.unwrap(), &second.unwrap()).await;
+}
+
+async fn expired_calls_are_purged(url: &str, raw_url: &str) {
+    let store = SqlStore::connect(url).await.unwrap();
+    let id = ticket(&replica(&store, &[]).answered(Chat.whole("refund")).await);
+    let mut old = json!(store.get(&id).await.unwrap());
+    (old["id"], old["created"]) = (json!("old"), json!(1000));
+    store.insert(serde_json::from_value(old).unwrap()).await.unwrap();
+    let pool = sqlx::AnyPool::connect(raw_url).await.unwrap();
+    let rows = async || sqlx::query("SELECT id FROM guardrails_suspended_calls").fetch_all(&pool).await.unwrap().len();
+    assert!(store.get("old").await.unwrap().is_none() && !store.decide("old", Decision::Approved).await.unwrap());
+    assert_eq!((rows().await, store.pending().await.unwrap().len(), rows().await), (2, 1, 1));
+}
+
+#[tokio::test]
+async fn sqlite_serves_two_replicas_and_purges() {
+    let folder = tempfile::tempdir().unwrap();
+    two_replicas(&sqlite(&folder)).await;
+    assert!(folder.path().join("calls 100%?.db").exists());
+    let url = format!("sqlite:{}", folder.path().join("purged.db").display());
+    expired_calls_are_purged(&url, &url).await;
+}
+
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn postgres_serves_two_replicas_and_purges() {
+    two_replicas(&postgres("replicas").await).await;
+    let url = postgres("purged").await;
+    expired_calls_are_purged(&url, &url).await;
+}
+
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn postgres_going_away_mid_call_is_never_a_pass() {
+    let url = postgres("outage").await;
+    let server = url.rsplit(['@', '/']).nth(1).unwrap().to_owned();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let relayed = url.replace(&server, &listener.local_addr().unwrap().to_string());
+    let relay = tokio::spawn(async move {
+        let mut connections = JoinSet::new();
+        while let Ok((mut near, _)) = listener.accept().await {
+            let mut far = TcpStream::connect(&server).await.unwrap();
+            connections.spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+        }
+    });
+    let store = SqlStore::connect(&relayed).await.unwrap();
+    let world = replica(&store, &[]);
+    let id = ticket(&world.answered(Chat.whole("refund")).await);
+    store.decide(&id, Decision::Approved).await.unwrap();
+
+    world.provider.answers(move |_| {
+        relay.abort();
+        Chat.whole("Marzipan refund").delayed(1)
+    });
+    for request in [Chat.ask("Hello", false), Chat.ask("Hello", false).header("x-guardrails-approval", &id)] {
+        let reply = world.send(request).await;
+        assert!((reply.status, reply.code()) == (503, NOT_CHECKED) && !reply.body.contains("Marzipan"));
+    }
+    assert_eq!(world.answered(Chat.whole("fine")).await.status, 200);
+}
+
+#[tokio::test]
+async fn sqlite_losing_its_table_is_never_a_pass() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("sqlite:{}", folder.path().join("calls.db").display());
+    let world = replica(&SqlStore::connect(&url).await.unwrap(), &[]);
+    sqlx::query("DROP TABLE guardrails_suspended_calls")
+        .execute(&sqlx::AnyPool::connect(&url).await.unwrap())
+        .await
+        .unwrap();
+    assert_eq!(world.answered(Chat.whole("refund")).await.code(), NOT_CHECKED);
+    assert_eq!(world.send(Chat.ask("Hello", false).header("x-guardrails-approval", "abc")).await.code(), NOT_CHECKED);
+}
+
+/// The fixture was written by the first release, with its dates moved to the year 2100 so that it does not expire.
+/// It holds one call that was approved at the prompt, and is pending at its streamed answer.
+#[tokio::test]
+async fn a_store_of_the_first_release_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("calls.db");
+    std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
+    let store = SqlStore::connect(&format!("sqlite:{}", file.display())).await.unwrap();
+    let [call] = &store.pending().await.unwrap()[..] else { panic!("one call is pending") };
+    assert_eq!(
+        (call.context().guardrail_configurations(), call.findings()[0].terms()),
+        (vec![2], &["refund".to_owned()][..])
+    );
+    assert_eq!([call.prompt()[0].as_str(), call.answer()[0].as_str()], ["a refund?", "a refund, yes"]);
+    assert!(store.decide(call.id(), Decision::Approved).await.unwrap());
+    let reply = replica(&store, &[]).send(Chat.ask("a refund?", true).header("x-guardrails-approval", call.id())).await;
+    assert_eq!(reply.text(), "a refund, yes");
+}
