@@ -1,5 +1,6 @@
 //! Metrics, recorded only with the `metrics` feature. No label takes its value from a request.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 pub(crate) const CALLS: &str = "guardrails_calls_total";
@@ -10,7 +11,7 @@ pub(crate) const SCREENING_SECONDS: &str = "guardrails_screening_seconds";
 pub(crate) const HOLD_SECONDS: &str = "guardrails_hold_seconds";
 pub(crate) const JUDGE_SECONDS: &str = "guardrails_judge_seconds";
 
-type Labels<'a> = &'a [(&'static str, &'a str)];
+type Labels<'a> = &'a [(&'static str, Cow<'static, str>)];
 
 #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
 pub(crate) fn count(name: &'static str, labels: Labels<'_>, amount: u64) {
@@ -27,5 +28,5 @@ pub(crate) fn time(name: &'static str, labels: Labels<'_>, start: Instant) {
 
 #[cfg(feature = "metrics")]
 fn owned(labels: Labels<'_>) -> Vec<metrics::Label> {
-    labels.iter().map(|&(key, value)| metrics::Label::new(key, value.to_owned())).collect()
+    labels.iter().map(|(key, value)| metrics::Label::new(*key, value.clone())).collect()
 }

@@ -202,6 +202,6 @@ pub(super) fn ending(rejection: &Rejection) -> &'static str {
     rejection.code().as_str().trim_start_matches("guardrail_")
 }
 
-pub(super) fn count(ending: &str) {
-    meter::count(meter::CALLS, &[("outcome", ending)], 1);
+pub(super) fn count(ending: &'static str) {
+    meter::count(meter::CALLS, &[("outcome", ending.into())], 1);
 }

@@ -52,9 +52,9 @@ impl Feed {
         self.reader.ends_unmarked()
     }
 
-    /// How many bytes `next` is about to read.
-    pub(super) fn buffered(&self) -> usize {
-        self.reader.buffered()
+    /// The size of the next event. Any after it came in the same chunk, and so are small.
+    pub(super) fn next_len(&mut self) -> usize {
+        self.reader.next_len()
     }
 
     /// Waits for more of the stream, and says whether it has ended. Nothing is lost if this is cancelled.

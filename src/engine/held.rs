@@ -47,7 +47,7 @@ pub(super) async fn stream(
     let read = loop {
         let ended = feed.fill().await?;
         let drained;
-        (feed, transcript, drained) = offload(feed.buffered(), move || {
+        (feed, transcript, drained) = offload(feed.next_len(), move || {
             let drained = drain(&mut feed, &mut transcript);
             (feed, transcript, drained)
         })

@@ -93,7 +93,7 @@ async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
             Err(fault) => break Stop::Failed(fault.into()),
         };
         let (cleared, stop);
-        (pump, cleared, stop) = offload(feed.buffered() + pump.live.transcript().size(), move || {
+        (pump, cleared, stop) = offload(feed.next_len() + pump.live.transcript().size(), move || {
             let mut cleared = Cleared::default();
             let stop = pump.drain(ended, &mut cleared).unwrap_or_else(|failure| Some(Stop::Failed(failure)));
             (pump, cleared, stop)
@@ -142,7 +142,9 @@ async fn conclude(mut pump: Box<Pump>, mut outlet: Outlet, stop: Stop) {
         trailers.iter_mut().filter(|_| call.route.is_grpc()).for_each(|trailers| add_grpc_hints(trailers, &hints));
         let rest = pump.live.release_rest(&hints);
         pump.note_delivered(&rest);
-        pump.recording.iter().for_each(|(head, body)| call.store(head, body, trailers.as_ref(), &findings));
+        if let Some((head, body)) = pump.recording.as_ref().filter(|_| pump.live.transcript().is_complete()) {
+            call.store(head, body, trailers.as_ref(), &findings);
+        }
         rest
     } else {
         data

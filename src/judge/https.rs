@@ -11,6 +11,8 @@ use rustls::{ClientConfig, RootCertStore};
 
 use crate::body::GuardBody;
 
+/// The most that a connection buffers, and so the largest head of an answer. hyper would let it grow to 400 KB.
+const BUFFER_BYTES: usize = 16 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) type HttpsClient = Client<HttpsConnector<HttpConnector>, GuardBody>;
@@ -38,5 +40,8 @@ pub(crate) fn https_client() -> HttpsClient {
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let connector =
         HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1().wrap_connector(tcp);
-    Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector)
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(BUFFER_BYTES)
+        .build(connector)
 }

@@ -27,7 +27,7 @@ pub(super) fn comparable(text: &str) -> String {
 pub(super) fn violations(bench: &Bench<'_>, answer: &[u8], text: &str) -> Option<Vec<Violation>> {
     let answer: Value = serde_json::from_slice(answer).ok()?;
     for (kind, key) in [("input", "prompt_tokens"), ("output", "completion_tokens")] {
-        meter::count(meter::JUDGE_TOKENS, &[("kind", kind)], answer["usage"][key].as_u64().unwrap_or(0));
+        meter::count(meter::JUDGE_TOKENS, &[("kind", kind.into())], answer["usage"][key].as_u64().unwrap_or(0));
     }
     let content =
         Some(unfenced(answer["choices"][0]["message"]["content"].as_str()?)).filter(|it| it.starts_with('{'))?;

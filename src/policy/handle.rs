@@ -137,7 +137,11 @@ impl Policy {
     pub(crate) fn publish(&self, event: &AuditEvent) {
         event.trace();
         let (stage, outcome) = (event.stage.as_str(), event.outcome.as_str());
-        meter::count(meter::EVENTS, &[("guardrail", &event.guardrail), ("stage", stage), ("outcome", outcome)], 1);
+        meter::count(
+            meter::EVENTS,
+            &[("guardrail", event.guardrail.clone().into()), ("stage", stage.into()), ("outcome", outcome.into())],
+            1,
+        );
         self.0.observers.load().iter().for_each(|observer| observer.observe(event));
     }
 

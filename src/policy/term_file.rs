@@ -7,6 +7,8 @@ use super::snapshot::TermFile;
 
 /// The largest policy or term file.
 const MAX_FILE: u64 = 256 << 20;
+/// More rows than this above a single column's header are terms, whatever follows them.
+const MAX_TITLE_ROWS: usize = 3;
 /// In the order in which they are tried. Commas come last, since cells of the other two may hold them unquoted.
 const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 
@@ -126,12 +128,17 @@ impl Table<'_> {
 
     fn only_column(&self, rows: &[Row]) -> Result<TermFile, PolicyError> {
         let column = rows.iter().find_map(|row| row.filled().next()).unwrap_or(0);
-        // A title cannot be told from a term here, and dropping a term would lift a ban.
-        let warning = rows.iter().position(|row| row.term_column().is_some()).filter(|&header| header > 0).map(|_| {
-            let message = "rows above the `term` header of a single column count as terms; begin a title with `# `";
-            PolicyError::in_file(self.path, Some(rows[0].line), message)
-        });
-        self.column(rows, column, warning)
+        let Some(header) = rows.iter().position(|row| row.term_column().is_some()).filter(|&header| header > 0) else {
+            return self.column(rows, column, None);
+        };
+        // Only an empty row tells a title from a term here, and dropping a term would lift a ban.
+        let is_title = header <= MAX_TITLE_ROWS && rows[header].line > rows[header - 1].line + 1;
+        let message = format!(
+            "rows above the `term` header of a single column {}; begin a title with `# `",
+            if is_title { "are skipped as its title" } else { "count as terms" }
+        );
+        let warning = PolicyError::in_file(self.path, Some(rows[0].line), message);
+        self.column(&rows[if is_title { header } else { 0 }..], column, Some(warning))
     }
 
     fn column(&self, rows: &[Row], column: usize, warning: Option<PolicyError>) -> Result<TermFile, PolicyError> {

@@ -76,8 +76,9 @@ pub(super) fn unquoted(candidate: &Candidate<'_>) -> Option<usize> {
     let value = own.trim_end_matches(['&', ';', ',', '.', ':']);
     let value = if value.contains(['(', '[', '{']) { value } else { value.trim_end_matches([')', ']', '}']) };
     let lower = value.to_ascii_lowercase();
+    let is_abridged = own.ends_with("...") && !is_random(value);
     // After a quoted name, a bare value is JSON's number or literal, and a mask would break it.
-    if candidate.lead.contains(['"', '\'']) || is_placeholder(value) || NOT_LITERALS.contains(&&*lower) {
+    if candidate.lead.contains(['"', '\'']) || is_abridged || is_placeholder(value) || NOT_LITERALS.contains(&&*lower) {
         return None;
     }
     let number = value.bytes().all(|byte| byte.is_ascii_digit());

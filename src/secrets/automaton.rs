@@ -13,6 +13,7 @@ use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 use super::catalogue::{PRIVATE_KEY, RULES};
 use super::confirm::{Candidate, confirm};
 use super::personal::Personal;
+use super::sieve::Sieve;
 
 /// The most memory that one pattern may take, compiled or while it is compiled.
 const MAX_BYTES: usize = 8 << 20;
@@ -36,6 +37,8 @@ pub(super) struct Automaton {
     starts: Vec<StateID>,
     /// Matches wherever a run can come to anything.
     finder: meta::Regex,
+    /// For the catalogue, whose leads have no literal that `finder` could skip to.
+    sieve: Option<Sieve>,
 }
 
 /// An attempt to match from one position. Offsets count from the beginning of the whole text.
@@ -104,24 +107,19 @@ impl Automaton {
     }
 
     fn new(set: Set, patterns: &[Hir]) -> Option<Self> {
-        let nfa = thompson::Config::new().utf8(false).nfa_size_limit(Some(MAX_BYTES));
-        let nfa = thompson::Compiler::new()
-            .configure(nfa.which_captures(thompson::WhichCaptures::None))
-            .build_many_from_hir(patterns);
-        let config = dense::Config::new()
-            .match_kind(if matches!(set, Set::Operator) { MatchKind::LeftmostFirst } else { MatchKind::All })
-            .start_kind(StartKind::Anchored)
-            .accelerate(false)
-            .dfa_size_limit(Some(MAX_BYTES))
-            .determinize_size_limit(Some(MAX_BYTES));
-        let dfa = dense::Builder::new().configure(config).build_from_nfa(&nfa.ok()?).ok()?;
+        let kind = if matches!(set, Set::Operator) { MatchKind::LeftmostFirst } else { MatchKind::All };
+        let dfa = dense_dfa(patterns, kind, StartKind::Anchored)?;
         let start = |before| dfa.start_state(&start::Config::new().anchored(Anchored::Yes).look_behind(before)).ok();
         let starts = (0..=u8::MAX).map(Some).chain([None]).map(start).collect::<Option<_>>()?;
         // Every other pattern is the catalogue's leads, and the only pattern of any other set.
-        let sought = patterns.iter().step_by(2).map(|hir| map_looks(hir, |_| Hir::empty())).collect();
+        let sought = Hir::alternation(patterns.iter().step_by(2).map(|hir| map_looks(hir, |_| Hir::empty())).collect());
         let config = meta::Config::new().utf8_empty(false).onepass(false);
-        let finder = meta::Builder::new().configure(config).build_from_hir(&Hir::alternation(sought)).ok()?;
-        Some(Self { set, dfa, starts, finder })
+        let finder = meta::Builder::new().configure(config).build_from_hir(&sought).ok()?;
+        let sieve = match set {
+            Set::Catalogue => Some(Sieve::new(&dense_dfa(&[sought], MatchKind::All, StartKind::Unanchored)?)?),
+            _ => None,
+        };
+        Some(Self { set, dfa, starts, finder, sieve })
     }
 
     /// Feeds the window from index `at` on. With `end`, the text ends there.
@@ -134,6 +132,9 @@ impl Automaton {
         masks: &mut Vec<Range<usize>>,
     ) {
         let bytes = window.text.as_bytes();
+        if end && runs.is_empty() && self.sieve.as_ref().is_some_and(|sieve| !sieve.admits(&bytes[at..])) {
+            return;
+        }
         let mut step_until = if end { at } else { bytes.len() };
         while at < bytes.len() {
             if runs.is_empty() && at >= step_until {
@@ -256,6 +257,17 @@ impl Automaton {
             secret.start.max(escape_rest(&window.text.as_bytes()[start.saturating_sub(CONTEXT)..body], candidate.body));
         (from < secret.end).then_some(longest.body + from..longest.body + secret.end)
     }
+}
+
+fn dense_dfa(patterns: &[Hir], kind: MatchKind, start: StartKind) -> Option<dense::DFA<Vec<u32>>> {
+    let config = thompson::Config::new()
+        .utf8(false)
+        .nfa_size_limit(Some(MAX_BYTES))
+        .which_captures(thompson::WhichCaptures::None);
+    let nfa = thompson::Compiler::new().configure(config).build_many_from_hir(patterns).ok()?;
+    let config = dense::Config::new().match_kind(kind).start_kind(start).accelerate(false);
+    let config = config.dfa_size_limit(Some(MAX_BYTES)).determinize_size_limit(Some(MAX_BYTES));
+    dense::Builder::new().configure(config).build_from_nfa(&nfa).ok()
 }
 
 /// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.

@@ -50,11 +50,13 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     let wraps = |open: &str, close: char| value.starts_with(open) && (value.contains(close) || is_name(&value[1..]));
     let variable = value.strip_prefix('$').is_some_and(|name| name.starts_with(['{', '(']) || is_name(name));
     variable
+        || value.starts_with("{{")
         || [("<", '>'), ("{", '}'), ("[", ']'), ("%", '%')].iter().any(|&(open, close)| wraps(open, close))
             && value.len() < 64
             && (value.starts_with(['<', '{']) || value.bytes().filter(u8::is_ascii_digit).count() < 2)
         || value.chars().all(|c| "*xX.#_-•…".contains(c))
-        || ["***", "...", "xxxxx", "redacted", "placeholder"].iter().any(|sign| lower.contains(sign))
+        || ["***", "xxxxx", "redacted", "placeholder"].iter().any(|sign| lower.contains(sign))
+        || (value.contains("...") && value.len() < 20)
         || ["your_", "your-", "your ", "yourpass", "yourtoken", "yourapi"].iter().any(|sign| lower.starts_with(sign))
 }
 

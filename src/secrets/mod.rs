@@ -10,6 +10,7 @@ mod catalogue;
 mod confirm;
 mod detector;
 mod personal;
+mod sieve;
 
 pub(crate) use detector::{Detector, MASK, Scanner};
 pub(crate) use personal::Personal;

@@ -63,8 +63,7 @@ impl Transcript {
 
     /// The transcript of a whole body, whose size is already checked.
     pub(crate) fn of(event: Event) -> Self {
-        let complete = !event.signals.unfinished && !event.signals.failed;
-        let mut transcript = Self { complete, ..Self::new(usize::MAX) };
+        let mut transcript = Self::new(usize::MAX);
         transcript.add(event);
         transcript
     }
@@ -167,6 +166,7 @@ impl Transcript {
             }
         }
         self.filtered |= event.signals.filtered;
+        self.complete &= !(event.signals.failed || (event.signals.unfinished && event.signals.last));
         self.buffered += cost;
         self.queue.push_back(Queued { event, parts, cost });
     }

@@ -1,12 +1,17 @@
 //! Folds text so that equal means equal bytes: one case, composed, one space for a run of white space.
 
 use unicode_normalization::UnicodeNormalization;
+use wide::u8x32;
 
 use super::chars::{CharInfo, SYMBOL, WORD, decomposed, info};
 use super::offsets::Offsets;
 
-/// Plain ASCII is folded this many bytes at a time, in a loop that the compiler vectorises.
+/// Plain ASCII is folded this many bytes at a time.
 const WINDOW: usize = 32;
+/// Room for a window, or for the padding of a search, past the end of the text.
+const SLACK: usize = 64;
+/// The ASCII characters that rendering may change.
+const MARKUP: [u8; 6] = *b"<&*~`\\";
 /// Marks past this many on one base are left in their order, as in Unicode's stream-safe format.
 const MAX_JOINED: u8 = 30;
 
@@ -34,10 +39,17 @@ pub(super) struct Folded {
 impl Folded {
     /// Appends `source`, which begins at `offset`, and returns how many of its bytes were taken.
     pub(super) fn push(&mut self, source: &str, offset: usize, mode: Mode) -> usize {
-        let bytes = source.as_bytes();
-        let mut at = 0;
+        let (bytes, mut at) = (source.as_bytes(), 0);
+        self.text.reserve(bytes.len() + SLACK);
+        self.kinds.reserve(bytes.len() + SLACK);
         loop {
-            while let Some(window) = bytes[at..].first_chunk().filter(|window| is_plain(window[0])) {
+            while self.is_plain(&bytes[at..]) {
+                // Padding that is not ASCII ends the window where the text does.
+                let (rest, mut padded) = (&bytes[at..], [0x80; WINDOW + 1]);
+                let window = rest.first_chunk().unwrap_or_else(|| {
+                    padded[..rest.len()].copy_from_slice(rest);
+                    &padded
+                });
                 let taken = self.push_window(window, offset + at, mode == Mode::UntilMarkup);
                 at += taken;
                 if taken < WINDOW {
@@ -45,39 +57,48 @@ impl Folded {
                 }
             }
             for c in source[at..].chars() {
-                if mode == Mode::UntilMarkup && (if c.is_ascii() { is_markup(c as u8) } else { info(c).ignorable }) {
+                let is_markup = || if c.is_ascii() { MARKUP.contains(&(c as u8)) } else { info(c).ignorable };
+                if mode == Mode::UntilMarkup && is_markup() {
                     return at;
                 }
                 self.push_char(c, offset + at, mode);
                 at += c.len_utf8();
-                if bytes.len() - at > WINDOW && is_plain(bytes[at]) {
+                if self.is_plain(&bytes[at..]) {
                     break;
                 }
             }
-            if at == bytes.len() {
+            if at == source.len() {
                 return at;
             }
         }
     }
 
+    /// Whether `rest` begins with some ASCII that is kept, so that a window is worth it.
+    #[inline]
+    fn is_plain(&self, rest: &[u8]) -> bool {
+        matches!(rest, [a, b, _, ..] if (a | b).is_ascii() && (*a > b' ' || self.text.last() != Some(&b' ')))
+    }
+
     /// Folds the window up to its first byte that needs a closer look. The last byte is only looked at.
     #[inline]
     fn push_window(&mut self, window: &[u8; WINDOW + 1], offset: usize, until_markup: bool) -> usize {
-        let (mut text, mut kinds, mut odd) = ([0; WINDOW], [0; WINDOW], [0; WINDOW]);
-        for i in 0..WINDOW {
-            let byte = window[i];
-            (text[i], kinds[i]) = fold_ascii(byte);
-            let spaces = is_space(byte) & is_space(window[i + 1]);
-            odd[i] = u8::from(!byte.is_ascii() | spaces | (until_markup & is_markup(byte)));
+        let [bytes, next] =
+            [&window[..WINDOW], &window[1..]].map(|it| u8x32::from_array(it.try_into().unwrap_or_default()));
+        let splat = u8x32::splat;
+        let is = |byte| bytes.simd_eq(splat(byte));
+        let within = |bytes: u8x32, first, last| bytes.max(splat(first)).min(splat(last)).simd_eq(bytes);
+        let is_space = |bytes: u8x32| bytes.simd_eq(splat(b' ')) | within(bytes, b'\t', b'\r');
+
+        let (letter, space) = (within(bytes | splat(0x20), b'a', b'z'), is_space(bytes));
+        let word = letter | within(bytes, b'0', b'9');
+        let text = ((bytes & !space) | ((letter | space) & splat(0x20))).to_array();
+        let kinds = ((word & splat(WORD)) | (!(word | space) & splat(SYMBOL))).to_array();
+        // Bytes beyond ASCII have their top bit set already.
+        let mut odd = bytes | (space & is_space(next));
+        if until_markup {
+            odd = MARKUP.into_iter().fold(odd, |odd, byte| odd | is(byte));
         }
-        let mut taken = 0;
-        for &flags in odd.as_chunks::<16>().0 {
-            let plain = u128::from_le_bytes(flags).trailing_zeros() as usize / 8;
-            taken += plain;
-            if plain < 16 {
-                break;
-            }
-        }
+        let taken = odd.to_bitmask().trailing_zeros() as usize;
         if taken > 0 {
             let length = self.text.len();
             self.offsets.note(length, offset);
@@ -204,27 +225,11 @@ impl Folded {
     }
 }
 
-#[inline(always)]
+/// `push_window` for one byte.
+#[inline]
 fn fold_ascii(byte: u8) -> (u8, u8) {
-    let letter = (byte | 0x20).wrapping_sub(b'a') < 26;
-    let word = letter | (byte.wrapping_sub(b'0') < 10);
-    let space = is_space(byte);
-    let folded = if space { b' ' } else { byte | (u8::from(letter) * 0x20) };
-    (folded, (u8::from(word) * WORD) | (u8::from(!word & !space) * SYMBOL))
-}
-
-#[inline(always)]
-fn is_space(byte: u8) -> bool {
-    (byte == b' ') | (byte.wrapping_sub(b'\t') < 5)
-}
-
-/// Whether a window may begin with this byte.
-#[inline(always)]
-fn is_plain(byte: u8) -> bool {
-    byte.is_ascii() && !is_space(byte)
-}
-
-#[inline(always)]
-fn is_markup(byte: u8) -> bool {
-    (byte == b'<') | (byte == b'&') | (byte == b'*') | (byte == b'~') | (byte == b'`') | (byte == b'\\')
+    match byte {
+        b' ' | b'\t'..=b'\r' => (b' ', 0),
+        _ => (byte.to_ascii_lowercase(), if byte.is_ascii_alphanumeric() { WORD } else { SYMBOL }),
+    }
 }

@@ -4,14 +4,17 @@ use super::chars::WORD;
 
 /// The gate reads this many bytes at a position, so buffers are padded by as many.
 pub(super) const REACH: usize = 16;
-/// A term that does not begin with a whole word is keyed by at most this many bytes: two Han or kana characters.
-const PREFIX: usize = 6;
+/// A term that does not begin with a whole word is keyed by as many of its first bytes as it has, among these. Each
+/// length in use costs a probe, and the last is three Han or kana characters.
+const PREFIXES: [usize; 6] = [1, 2, 3, 4, 6, 9];
+/// The fraction of the golden ratio, which spreads bits well.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub(super) struct Gate {
     blocks: Vec<u64>,
     /// Bit `n` says that some term is keyed by its first `n` bytes: those that begin in a word, and the others.
-    stem_lengths: u8,
-    symbol_lengths: u8,
+    stem_lengths: u16,
+    symbol_lengths: u16,
 }
 
 /// How a term enters the gate.
@@ -36,15 +39,15 @@ impl Key {
 }
 
 impl Gate {
-    /// With 32 bits or more for each term, about one absent word in 500 gets through.
+    /// With 32 bits or more for each term, under one absent word in a hundred gets through.
     pub(super) fn with_capacity(terms: usize) -> Self {
-        Self { blocks: vec![0; (terms / 2).next_power_of_two().max(512)], stem_lengths: 0, symbol_lengths: 0 }
+        Self { blocks: vec![0; (terms / 2).next_power_of_two().max(1024)], stem_lengths: 0, symbol_lengths: 0 }
     }
 
     pub(super) fn insert(&mut self, term: &[u8], key: Key) {
         let mut padded = [0; REACH];
         padded.iter_mut().zip(term).for_each(|(to, from)| *to = *from);
-        let prefix = term.len().min(PREFIX);
+        let prefix = PREFIXES.into_iter().rfind(|&length| length <= term.len()).unwrap_or(1);
         let (block, bits) = match key {
             Key::Word(length) => self.slot(u128::from_le_bytes(padded), length, false),
             Key::Stem | Key::Symbol => self.slot(u128::from_le_bytes(padded), prefix, true),
@@ -62,11 +65,11 @@ impl Gate {
         self.symbol_lengths != 0
     }
 
-    /// Whether a term may begin here. Only the first `known` bytes are final.
+    /// Whether a term may begin here, at a word of `word` bytes or none. Only the first `known` bytes are final.
     #[inline]
-    pub(super) fn admits(&self, text: &[u8; REACH], kinds: &[u8; REACH], known: usize) -> bool {
+    pub(super) fn admits(&self, text: &[u8; REACH], word: usize, known: usize) -> bool {
         let text = u128::from_le_bytes(*text);
-        let word = (!u128::from_le_bytes(*kinds) & u128::from_le_bytes([WORD; REACH])).trailing_zeros() as usize / 8;
+
         if word >= known || (word > 0 && self.has(text, word, false)) {
             return true;
         }
@@ -98,11 +101,21 @@ impl Gate {
             }
             masks
         };
+        // A lookup is quicker than three shifts by a variable amount.
+        static BITS: [u64; 512] = {
+            let (mut patterns, mut number) = ([0; 512], 0);
+            while number < patterns.len() {
+                let mixed = (number as u64 + 1).wrapping_mul(GOLDEN);
+                patterns[number] = 1 << (number % 64) | 1 << (mixed >> 58) | 1 << (mixed >> 50 & 63);
+                number += 1;
+            }
+            patterns
+        };
         let key = text & KEEP[length];
         let salt = if prefix { 0x243f_6a88_85a3_08d3 } else { 0x1319_8a2e_0370_7344 };
-        let product = u128::from(key as u64 ^ salt) * u128::from((key >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+        let product = u128::from(key as u64 ^ salt) * u128::from((key >> 64) as u64 ^ GOLDEN);
         let hash = product as u64 ^ (product >> 64) as u64;
-        let bits = 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63);
+        let bits = BITS[hash as usize % BITS.len()];
         ((hash >> 32) as usize & (self.blocks.len() - 1), bits)
     }
 }

@@ -1,5 +1,7 @@
 //! Turns text into what a reader would see: JSON escapes decoded first, then HTML and Markdown removed.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 use super::fold::{Folded, Mode};
@@ -58,7 +60,7 @@ impl Renderer {
     fn unescape(&mut self, mut source: &str, mut offset: usize, end: bool) {
         while !source.is_empty() {
             self.offsets.note(self.text.len(), offset);
-            let plain = source.find('\\').unwrap_or(source.len());
+            let plain = memchr::memchr(b'\\', source.as_bytes()).unwrap_or(source.len());
             let taken = match if plain > 0 { Lexed::Text } else { escape(source.as_bytes()) } {
                 Lexed::Markup(length, c) => {
                     self.text.push(c);
@@ -88,7 +90,7 @@ impl Renderer {
             let lexed = match window[0] {
                 b'<' => tag(window),
                 b'&' => entity(window, end),
-                _ => Lexed::Markup(1, String::new()),
+                _ => Lexed::Markup(1, "".into()),
             };
             match lexed {
                 Lexed::Markup(length, shown) => {
@@ -156,9 +158,9 @@ fn utf16(units: &[u16]) -> char {
     char::decode_utf16(units.iter().copied()).flatten().next().unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 
-fn tag(bytes: &[u8]) -> Lexed<String> {
+fn tag(bytes: &[u8]) -> Lexed<Cow<'static, str>> {
     if bytes.starts_with(b"<!--") {
-        return memmem::find(&bytes[2..], b"-->").map_or(Lexed::Open, |at| Lexed::Markup(at + 5, String::new()));
+        return memmem::find(&bytes[2..], b"-->").map_or(Lexed::Open, |at| Lexed::Markup(at + 5, "".into()));
     }
     if b"<!--".starts_with(bytes) {
         return Lexed::Open;
@@ -174,7 +176,7 @@ fn tag(bytes: &[u8]) -> Lexed<String> {
             (None, b'"' | b'\'') if after_equals => quote = Some(byte),
             (None, b'<') => return Lexed::Text,
             (None, b'>') => {
-                return Lexed::Markup(at + 1, if is_block(&bytes[name_at..]) { " " } else { "" }.to_owned());
+                return Lexed::Markup(at + 1, if is_block(&bytes[name_at..]) { " " } else { "" }.into());
             }
             (None, _) => {}
         }
@@ -188,7 +190,7 @@ fn is_block(tag: &[u8]) -> bool {
     BLOCK_TAGS.binary_search_by(|known| known.bytes().cmp(name.clone().map(u8::to_ascii_lowercase))).is_ok()
 }
 
-fn entity(bytes: &[u8], end: bool) -> Lexed<String> {
+fn entity(bytes: &[u8], end: bool) -> Lexed<Cow<'static, str>> {
     let name_at = 1 + usize::from(bytes.get(1) == Some(&b'#'));
     let length = match bytes[name_at..].iter().position(|byte| !byte.is_ascii_alphanumeric()) {
         Some(0) => return Lexed::Text,
@@ -199,6 +201,6 @@ fn entity(bytes: &[u8], end: bool) -> Lexed<String> {
     let written = String::from_utf8_lossy(&bytes[..length]);
     match htmlize::unescape(&*written) {
         shown if shown == written => Lexed::Text,
-        shown => Lexed::Markup(length, shown.into_owned()),
+        shown => Lexed::Markup(length, shown.into_owned().into()),
     }
 }

@@ -1,12 +1,14 @@
 //! The search in one view of a text: whole words only, and no decision before the text allows it.
 
+use wide::u8x32;
+
 use super::chars::{SYMBOL, UNSPACED, WORD};
 use super::fold::Folded;
 use super::gate::REACH;
 use super::matcher::Search;
 
-/// Starting points are found for this many bytes at a time.
-const BLOCK: usize = 64;
+/// Starting points are found for this many bytes at a time. With the gate's reach, that is a bit for each in a `u64`.
+const BLOCK: usize = 64 - REACH;
 /// A longer run of underscores is a boundary, wherever it leads.
 const MAX_UNDERSCORES: usize = 64;
 
@@ -79,12 +81,13 @@ impl View {
             if gate.has_symbols() {
                 starts |= bits(block, SYMBOL);
             }
-            starts &= u64::MAX >> BLOCK.saturating_sub(limit - base);
+            starts &= (1 << BLOCK.min(limit - base)) - 1;
             while starts != 0 {
                 let bit = starts.trailing_zeros() as usize;
                 starts &= starts - 1;
                 let at = base + bit;
-                if gate.admits(text[bit..].first_chunk()?, block[bit..].first_chunk()?, limit - at)
+                let word = (!(words >> bit) | 1 << REACH).trailing_zeros() as usize;
+                if gate.admits(text[bit..].first_chunk()?, word, limit - at)
                     && !self.decide(search, at, limit, end, found)
                 {
                     return Some(at);
@@ -131,12 +134,12 @@ impl View {
     }
 }
 
-/// One bit for each of the first 64 bytes: whether it has `flag`.
+/// One bit for each byte: whether it has `flag`.
 #[inline(always)]
 fn bits(kinds: &[u8; BLOCK + REACH], flag: u8) -> u64 {
-    kinds[..BLOCK].as_chunks::<8>().0.iter().enumerate().fold(0, |bits, (n, &eight)| {
-        let ones = u64::from_le_bytes(eight) >> flag.trailing_zeros() & 0x0101_0101_0101_0101;
-        // The product gathers the lowest bit of each byte in its top byte.
-        bits | (ones.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * n)
-    })
+    let half = |bytes: &[u8; 32]| {
+        u64::from((u8x32::from_array(*bytes) & u8x32::splat(flag)).simd_eq(u8x32::splat(flag)).to_bitmask())
+    };
+    let halves = kinds.as_chunks().0;
+    half(&halves[0]) | half(&halves[1]) << 32
 }

@@ -104,7 +104,7 @@ impl Dialect {
     /// Binds the dialect to the paths that end in `suffix`.
     #[must_use]
     pub fn at(self, suffix: &str) -> Self {
-        Self { path: Some(normal_path(suffix)), ..self }
+        Self { path: Some(normal_path(suffix).into()), ..self }
     }
 
     fn http(codec: Codec) -> Self {

@@ -147,7 +147,7 @@ pub(crate) struct Signals {
     pub(crate) filtered: bool,
     /// It is the provider's error.
     pub(crate) failed: bool,
-    /// The answer is still being written in the background.
+    /// The answer is still being written in the background, or has failed.
     pub(crate) unfinished: bool,
 }
 

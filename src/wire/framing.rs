@@ -42,6 +42,13 @@ pub(super) enum Frame {
     End(Bytes),
 }
 
+impl Frame {
+    pub(super) fn len(&self) -> usize {
+        let (Self::Blank(raw) | Self::Unit(raw, _) | Self::End(raw)) = self;
+        raw.len()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Framer {
     buffer: BytesMut,
@@ -100,7 +107,9 @@ impl Framer {
 
     fn take(&mut self, length: usize) -> Bytes {
         (self.scanned, self.start) = (0, 0);
-        self.buffer.split_to(length).freeze()
+        // Taking the whole allocation leaves an idle stream with no buffer.
+        if length == self.buffer.len() { std::mem::take(&mut self.buffer) } else { self.buffer.split_to(length) }
+            .freeze()
     }
 
     fn event(&mut self) -> Option<Frame> {

@@ -1,32 +1,41 @@
 //! JSON strings as they are written: finding their end, decoding them, and writing our own.
 
 use serde::Serialize;
+use wide::u8x16;
 
 /// Validates a string from just inside its opening quote. Gives the offset after it, and whether it has escapes.
 pub(super) fn scan(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
-    const ONES: u64 = 0x0101_0101_0101_0101;
-    let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7);
     let mut escaped = false;
     loop {
-        while let Some(&eight) = bytes[at..].first_chunk() {
-            let word = u64::from_le_bytes(eight);
-            let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-            let special = equal(b'"') | equal(b'\\') | below(word, b' ');
-            at += special.trailing_zeros() as usize / 8;
-            if special != 0 {
-                break;
-            }
-        }
+        at += plain_run(&bytes[at..]);
         match *bytes.get(at)? {
             b'"' => return Some((at + 1, escaped)),
             b'\\' => {
                 escaped = true;
-                at += escape(&bytes[at..])?.1;
+                at += match bytes.get(at + 1)? {
+                    b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 2,
+                    _ => code_unit(&bytes[at..]).map(|_| 6)?,
+                };
             }
             ..b' ' => return None,
             _ => at += 1,
         }
     }
+}
+
+/// How many bytes need no attention. It leaves the last few to its caller.
+#[inline]
+fn plain_run(bytes: &[u8]) -> usize {
+    let mut plain = 0;
+    for &block in bytes.as_chunks().0 {
+        let (block, splat) = (u8x16::from_array(block), u8x16::splat);
+        let special = block.simd_eq(splat(b'"')) | block.simd_eq(splat(b'\\')) | block.min(splat(0x1f)).simd_eq(block);
+        match special.to_bitmask() {
+            0 => plain += 16,
+            special => return plain + special.trailing_zeros() as usize,
+        }
+    }
+    plain
 }
 
 /// Decodes the inside of a valid string. Half of a surrogate pair becomes U+FFFD.

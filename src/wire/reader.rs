@@ -14,6 +14,8 @@ use super::route::Route;
 pub(crate) struct Reader {
     route: Route,
     framer: Framer,
+    /// What `next_len` has cut off already.
+    framed: Option<Result<Frame, Unreadable>>,
     framing: Option<Framing>,
     limit: usize,
     marked: bool,
@@ -29,6 +31,7 @@ impl Reader {
             framing: route.fixed_framing(label),
             route,
             framer: Framer::default(),
+            framed: None,
             limit,
             marked: false,
             array_closed: false,
@@ -41,8 +44,12 @@ impl Reader {
         self.framer.push(chunk);
     }
 
-    pub(crate) fn buffered(&self) -> usize {
-        self.framer.buffered().len()
+    /// The size of the next event, or 0 if that is not complete yet.
+    pub(crate) fn next_len(&mut self) -> usize {
+        if self.framed.is_none() {
+            self.framed = self.frame(false).transpose();
+        }
+        self.framed.iter().flatten().map(Frame::len).sum()
     }
 
     pub(crate) fn framing(&self) -> Option<Framing> {
@@ -51,11 +58,7 @@ impl Reader {
 
     /// The next event among the bytes pushed. With `end`, nothing more will be.
     pub(crate) fn next(&mut self, end: bool) -> Result<Option<Event>, Unreadable> {
-        self.framing = self.framing.or_else(|| Framing::sniff(self.framer.buffered()));
-        let frame = match self.framing {
-            Some(framing) => self.framer.next(framing, end)?,
-            None => self.framer.blank(),
-        };
+        let frame = self.framed.take().map_or_else(|| self.frame(end), |framed| framed.map(Some))?;
         let event = match frame {
             None if self.framer.pending(self.framing) > self.limit => return Err(Unreadable::TooLarge),
             None => return Ok(None),
@@ -104,6 +107,14 @@ impl Reader {
     /// No event will say that it is the one to carry hints.
     pub(crate) fn ends_unmarked(&self) -> bool {
         self.route.ending() == Ending::Unmarked
+    }
+
+    fn frame(&mut self, end: bool) -> Result<Option<Frame>, Unreadable> {
+        self.framing = self.framing.or_else(|| Framing::sniff(self.framer.buffered()));
+        match self.framing {
+            Some(framing) => self.framer.next(framing, end),
+            None => Ok(self.framer.blank()),
+        }
     }
 
     fn server_sent(&self, raw: Bytes) -> Result<Event, Unreadable> {

@@ -1,5 +1,7 @@
 //! Decides from a request's head whether it is screened, passed or refused.
 
+use std::borrow::Cow;
+
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING, UPGRADE};
 use http::request::Parts;
 use http::{Method, StatusCode};
@@ -165,7 +167,11 @@ fn has_body(request: &Parts) -> bool {
 }
 
 /// The path as the most lenient server would read it.
-pub(super) fn normal_path(written: &str) -> String {
+pub(super) fn normal_path(written: &str) -> Cow<'_, str> {
+    let is_plain = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase() && !b"%;\\".contains(&byte);
+    if written.bytes().all(is_plain) && written.starts_with('/') && !written.ends_with('/') && !written.contains("//") {
+        return written.into();
+    }
     let decoded = percent_decode_str(written).decode_utf8_lossy().to_ascii_lowercase();
     let segments =
         decoded.split(['/', '\\']).filter_map(|segment| segment.split(';').next()).filter(|it| !it.is_empty());

@@ -115,7 +115,7 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
                 finder.hints_in(value);
                 response(finder, value, Life::Repeat);
                 // A failed response is a normal end, with its error inside.
-                finder.signals.failed = false;
+                finder.signals.unfinished |= std::mem::take(&mut finder.signals.failed);
             }
             ("error", _) => finder.envelope(&key, value),
             ("item", _) => output_item(finder, lane, value),
@@ -165,7 +165,7 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
                 value.each().for_each(|item| output_item(finder, LaneKey { life, ..LaneKey::ANSWER }, item));
             }
             "status" => {
-                finder.signals.unfinished = value.as_str().is_some_and(|it| it == "queued" || it == "in_progress")
+                finder.signals.unfinished = value.as_str().is_some_and(|it| it != "completed" && it != "incomplete")
             }
             "incomplete_details" => finder.signals.filtered |= value.tag("reason") == "content_filter",
             "error" => {
