@@ -148,9 +148,9 @@ impl Automaton {
             at += 1;
         }
         if end {
-            for index in 0..runs.len() {
-                runs[index].state = self.dfa.next_eoi_state(runs[index].state);
-                self.note_match(&mut runs[index], window.base + at);
+            for run in runs.iter_mut() {
+                run.state = self.dfa.next_eoi_state(run.state);
+                self.note_match(run, window.base + at);
             }
             self.drop_overlapped(runs);
         }
@@ -206,7 +206,7 @@ impl Automaton {
             return;
         }
         let patterns = (0..self.dfa.match_len(run.state)).map(|n| self.dfa.match_pattern(run.state, n).as_usize());
-        let is_lead = |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern % 2 == 0;
+        let is_lead = |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern.is_multiple_of(2);
         if patterns.clone().any(|pattern| is_lead(&pattern)) {
             (run.body, run.longest) = (Some(end), None);
         } else if let (Some(pattern), Some(body)) = (patterns.min(), run.body.filter(|&body| body < end)) {

@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type};
-use prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet, MethodDescriptorProto, ServiceDescriptorProto};
+use prost_types::{
+    DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet, MethodDescriptorProto,
+    ServiceDescriptorProto,
+};
 use tower_guardrails::{Dialect, GrpcMethod, GuardrailsLayer};
 use tower_guardrails_fuzz::{HELD, LIVE, call};
 
@@ -25,7 +28,13 @@ fn grpc() -> Dialect {
     let (label, r#type) = (Some(Label::Repeated.into()), Some(Type::String.into()));
     let field = vec![FieldDescriptorProto { name: name("text"), number: Some(1), label, r#type, ..Default::default() }];
     let (input_type, output_type, server_streaming) = (name(".T"), name(".T"), Some(true));
-    let method = vec![MethodDescriptorProto { name: name("M"), input_type, output_type, server_streaming, ..Default::default() }];
+    let method = vec![MethodDescriptorProto {
+        name: name("M"),
+        input_type,
+        output_type,
+        server_streaming,
+        ..Default::default()
+    }];
     let file = vec![FileDescriptorProto {
         name: name("s.proto"),
         message_type: vec![DescriptorProto { name: name("T"), field, ..Default::default() }],
@@ -36,16 +45,19 @@ fn grpc() -> Dialect {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    static LAYERS: LazyLock<[GuardrailsLayer; 2]> = LazyLock::new(|| [&HELD, &LIVE].map(|layer| (**layer).clone().dialect(grpc())));
+    static LAYERS: LazyLock<[GuardrailsLayer; 2]> =
+        LazyLock::new(|| [&HELD, &LIVE].map(|layer| (**layer).clone().dialect(grpc())));
     let [choice, size, stream @ ..] = input else { return };
     let (path, content_type, request) = ROUTES[usize::from(*choice) % ROUTES.len()];
     for layer in &*LAYERS {
-        let framed = |size| call(layer, path, request, content_type, stream.chunks(size).map(Bytes::copy_from_slice).collect());
+        let framed =
+            |size| call(layer, path, request, content_type, stream.chunks(size).map(Bytes::copy_from_slice).collect());
         let (whole, cut) = (framed(usize::MAX), framed(usize::from(*size) % 16 + 1));
         assert_eq!(whole.code, cut.code);
         if whole.code.is_none() {
             // White space after a provider's error is dropped or not, depending on the frame that it came in.
-            let solid = |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+            let solid =
+                |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
             assert_eq!(solid(&whole.body), solid(&cut.body));
             let text = String::from_utf8_lossy(&whole.body);
             assert!(text.contains("***") || text.contains("error") || (whole.body == stream && cut.body == stream));

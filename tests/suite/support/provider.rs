@@ -106,13 +106,13 @@ struct State {
     script: Option<Script>,
     calls: Vec<Call>,
     frames_read: usize,
+    /// Each answer under way holds a clone.
+    under_way: Arc<()>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Provider {
     state: Arc<Mutex<State>>,
-    /// Each answer under way holds a clone.
-    under_way: Arc<Arc<()>>,
 }
 
 impl Provider {
@@ -137,7 +137,7 @@ impl Provider {
 
     /// How many answers have been neither read to their end nor dropped.
     pub(crate) fn under_way(&self) -> usize {
-        Arc::strong_count(&*self.under_way) - 1
+        Arc::strong_count(&self.state.lock().unwrap().under_way) - 1
     }
 
     async fn answer(self, request: Request<GuardBody>) -> Response<GuardBody> {
@@ -148,7 +148,7 @@ impl Provider {
             state.calls.push(call.clone());
             state.script.as_mut().expect("a provider without a script was called")(&call)
         };
-        let alive = Arc::clone(&*self.under_way);
+        let alive = self.state.lock().unwrap().under_way.clone();
         pause(answer.delay).await;
         let mut response = Response::builder().status(answer.status);
         for (name, value) in &answer.headers {
