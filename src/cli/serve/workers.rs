@@ -12,6 +12,10 @@ use tokio::sync::watch;
 use super::connection;
 use super::proxy::Gateway;
 
+/// A worker takes this many connections before the next gets any. Under light load, one thread that finds several
+/// events each time that it wakes costs less than all of them waking for one each.
+const BATCH: usize = 16;
+
 pub(super) struct Workers {
     /// Each connection holds a clone of its worker's gateway, so the count of clones is the worker's load.
     workers: Vec<(Handle, Arc<Gateway>)>,
@@ -32,9 +36,9 @@ impl Workers {
         Ok(Self { workers, closing: watch::Sender::new(false) })
     }
 
-    /// Hands a connection to the worker that has the fewest.
+    /// Hands a connection to the first of the workers that have about the fewest.
     pub(super) fn serve(&self, stream: TcpStream) {
-        let least_busy = self.workers.iter().min_by_key(|(_, gateway)| Arc::strong_count(gateway));
+        let least_busy = self.workers.iter().min_by_key(|(_, gateway)| Arc::strong_count(gateway) / BATCH);
         let (Some((runtime, gateway)), Ok(stream)) = (least_busy, stream.into_std()) else { return };
         let (gateway, closing) = (gateway.clone(), self.closing.subscribe());
         runtime.spawn(async move {
