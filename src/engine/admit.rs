@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::header::CONTENT_LENGTH;
 use http::request::Parts;
-use http::{Response, StatusCode};
+use http::{Method, Response, StatusCode};
+use http_body::Body;
 
 use super::call::{self, Call};
 use super::headers::{ask_for_plain, body_changed, is_encoded, strip_private};
@@ -25,6 +27,10 @@ pub(super) enum Admission {
 
 pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBody) -> Admission {
     strip_private(request);
+    // A client's request need not state its length yet, and routing tells a plain GET by that.
+    if let Some(length @ 1..) = body.size_hint().exact().filter(|_| request.method == Method::GET) {
+        request.headers.insert(CONTENT_LENGTH, length.into());
+    }
     let calls = std::iter::successors(request.extensions.get::<Arc<Call>>(), |call| call.outer.as_ref());
     let outer = calls.into_iter().find(|call| call.policy.is_same_handle(&station.policy)).cloned();
     let snapshot = outer.as_ref().map_or_else(|| station.policy.snapshot(), |call| call.scope.snapshot.clone());

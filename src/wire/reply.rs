@@ -19,17 +19,20 @@ pub(crate) struct Sent {
     pub(crate) events: usize,
     started: bool,
     has_content: bool,
+    /// Keep-alives may follow a line whose end has not been sent.
+    open_line: bool,
     tail: [u8; 3],
 }
 
 impl Sent {
     pub(crate) fn nothing(framing: Framing) -> Self {
-        Self { framing, events: 0, started: false, has_content: false, tail: [b'\n'; 3] }
+        Self { framing, events: 0, started: false, has_content: false, open_line: false, tail: [b'\n'; 3] }
     }
 
     pub(crate) fn note(&mut self, bytes: &[u8]) {
         self.started = true;
         self.has_content = self.has_content || !bytes.trim_ascii().is_empty();
+        self.open_line = bytes.iter().rfind(|&&byte| byte != b' ').map_or(self.open_line, |&last| last != b'\n');
         for &byte in &bytes[bytes.len().saturating_sub(3)..] {
             self.tail = [self.tail[1], self.tail[2], byte];
         }
@@ -112,8 +115,7 @@ impl Route {
                 (!between_events).then(|| "\n\n".to_owned()).into_iter().chain(events).collect()
             }
             Framing::Lines => {
-                let open_line = sent.has_content && sent.tail[2] != b'\n' && sent.tail[2] != b' ';
-                open_line.then(|| "\n".to_owned()).into_iter().chain(documents.map(|json| json + "\n")).collect()
+                sent.open_line.then(|| "\n".to_owned()).into_iter().chain(documents.map(|json| json + "\n")).collect()
             }
             Framing::Array => {
                 format!("{}{}]", if sent.has_content { "," } else { "[" }, documents.collect::<Vec<_>>().join(","))

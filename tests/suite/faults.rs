@@ -86,7 +86,7 @@ async fn no_spelling_of_a_request_skips_screening() {
     let mut requests: Vec<_> = paths.iter().map(|path| post(&format!("http://host{path}"), body.clone())).collect();
     requests.push(post(CHAT, body.clone()).header("content-type", "text/plain").header("accept-encoding", "gzip"));
     requests.push(post(CHAT, body.replace("messages", "me\u{17f}\\u0073ages")));
-    requests.push(Request::get(CHAT).header("content-length", body.len()).body(body.into()).unwrap());
+    requests.push(Request::get(CHAT).body(body.into()).unwrap());
     for request in requests {
         world.provider.says([Chat.whole("ok")]);
         assert_eq!(world.send(request).await.status, 200);
