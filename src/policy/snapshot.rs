@@ -191,6 +191,7 @@ impl Compiler<'_> {
         let path = self.source.resolve(file);
         let TermFile { terms, warning } = read_term_file(&path)?;
         self.warnings.extend(warning);
+        self.warnings.extend(terms.is_empty().then(|| PolicyError::in_file(&path, None, "holds no terms")));
         spellings.reserve_exact(terms.len());
         for (line, spelling) in terms {
             let added = self.matcher.add(Term { list, usage, index: spellings.len() }, &spelling);

@@ -37,8 +37,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
     }
 }
 
+/// A file's text with `\n` for every kind of line ending.
+pub(super) fn read_lines(path: &Path) -> Result<String, PolicyError> {
+    Ok(read_text(path)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
 pub(super) fn read(path: &Path) -> Result<TermFile, PolicyError> {
-    let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = read_lines(path)?;
     if text.trim().is_empty() {
         let message = "is empty, as it would be halfway through a save; add a term, or a comment such as `# none yet`";
         return Err(PolicyError::in_file(path, None, message));

@@ -6,10 +6,10 @@ use toml::de::{DeTable, DeValue};
 
 use super::error::{PolicyError, suggestion};
 use super::snapshot::Source;
-use super::term_file::read_text;
+use super::term_file::read_lines;
 
 pub(super) fn load(path: &Path) -> Result<Source, PolicyError> {
-    parse(&read_text(path)?, Some(path))
+    parse(&read_lines(path)?, Some(path))
 }
 
 pub(super) fn parse(text: &str, file: Option<&Path>) -> Result<Source, PolicyError> {
@@ -45,6 +45,8 @@ fn with_fix(message: &str, line: &str) -> String {
     let fix = match () {
         () if message.starts_with("missing field") => "; add it to this table",
         () if message.contains("expected a sequence") => "; write a list in brackets, such as [1] or [\"a\"]",
+        () if message.starts_with("invalid type: string") => "; write a number, true or false without quotes",
+        () if line.starts_with("```") => "; remove the Markdown fence around the policy",
         () if line.contains(['“', '”', '„', '‘', '’']) => "; use straight quotes (\") around a text",
         () if line.contains('\u{a0}') => "; replace the no-break space in this line by a plain one",
         () if message.contains("escape") || message.contains("unicode") => {

@@ -19,6 +19,8 @@ fn a_fault_names_its_line_and_its_fix() {
         (list("action = 'blok'"), 7, "did you mean `block`?"),
         (list("action = 'zzz'"), 7, "expected one of `block`, `retry`"),
         (list("forbidden = 'x'"), 7, "in brackets"),
+        (list("conceal = 'true'"), 7, "without quotes"),
+        (format!("```toml\n{BASE}```"), 1, "Markdown fence"),
         (list("forbidden = [“x”]"), 7, "straight quotes"),
         (list("forbidden_file = \"C:\\lists\\a.txt\""), 7, "single quotes"),
         (list("forbidden = [\n'x',\n' * ',\n]"), 9, "nothing to match"),

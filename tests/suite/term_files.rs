@@ -61,6 +61,11 @@ fn rows_above_a_single_columns_header_stay_terms_with_a_warning() {
 }
 
 #[test]
+fn a_file_without_terms_gives_a_warning() {
+    assert!(load("a.csv", b"term,why\n,legal").unwrap().warnings()[0].to_string().ends_with("a.csv: holds no terms"));
+}
+
+#[test]
 fn an_ambiguous_or_unreadable_file_names_the_cause() {
     for (name, content, line, words) in [
         ("a.txt", &b"cheap\ng\xfcnstig"[..], Some(2), "save the file as UTF-8"),
