@@ -73,6 +73,7 @@ pub(crate) struct Snapshot {
     pub(crate) detector: Detector,
     pub(crate) warnings: Vec<PolicyError>,
     /// Changes whenever the policy or one of its term files does.
+    #[cfg_attr(not(feature = "cache"), expect(dead_code))]
     pub(crate) digest: [u8; 32],
     /// For each configuration that exists: its place in the model, and those of its lists.
     pub(super) sides: BTreeMap<i64, (usize, Vec<usize>)>,
