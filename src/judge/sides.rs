@@ -90,9 +90,9 @@ async fn ask(
         let request = prompt::request(&bench, &subject.text).map_err(|_| "its request cannot be built")?;
         let start = Instant::now();
         let answer = tokio::time::timeout(Duration::from_secs(judge.timeout_secs), client.send(request)).await;
-        meter::time(meter::JUDGE_SECONDS, &[], start);
+        meter::time(meter::JUDGE_SECONDS, &[], start.elapsed());
         let answer = answer.map_err(|_| format!("it took longer than {} s", judge.timeout_secs))??;
-        ruling::violations(&bench, &answer, &subject.comparable).ok_or_else(|| "its answer is unusable".to_owned())
+        ruling::violations(&bench, &answer, &subject.comparable).map_err(|fault| format!("its answer {fault}"))
     };
     ruling.await.inspect_err(|why| {
         tracing::warn!(correlation_id = ?scope.context.correlation_id(), side, why = ?why, "a judge did not check");

@@ -112,20 +112,18 @@ async fn an_unusable_answer_is_no_pass() {
         r#"{"violations": [1], "violations": []}"#,
     ];
     let others = [
-        ruling(&[(1, "never written")]),
-        ruling(&[(1, " ")]),
-        ruling(&[]).delayed(21),
-        ruling(&[]).after(0, Step::Pause(21)),
-        ruling(&[]).status(307),
+        (Answer::json("<html>"), "no chat completion"),
+        (ruling(&[(1, "never written")]), "do not exist"),
+        (ruling(&[(1, " ")]), "do not exist"),
+        (ruling(&[]).delayed(21), "longer than 20 s"),
+        (ruling(&[]).after(0, Step::Pause(21)), "longer than 20 s"),
+        (ruling(&[]).status(307), "status 307"),
     ];
-    for answer in texts.map(|text| Chat.whole(text)).into_iter().chain(others) {
+    for (answer, cause) in texts.map(|text| (Chat.whole(text), "not the JSON")).into_iter().chain(others) {
         world.judge.says([answer.clone()]);
-        assert_eq!(
-            (world.answered(Chat.whole(PROSE)).await.code(), world.judge.calls().len()),
-            (NOT_CHECKED, 1),
-            "{}",
-            answer.raw()
-        );
+        let reply = world.answered(Chat.whole(PROSE)).await;
+        assert_eq!((reply.code(), world.judge.calls().len()), (NOT_CHECKED, 1), "{}", answer.raw());
+        assert!(reply.rejection().message().contains(cause), "{}", reply.body);
     }
     world.judge.says([Chat.whole("```json\n{\"violations\": []}\n```")]);
     assert_eq!(world.answered(Chat.whole(PROSE)).await.code(), None);
