@@ -1,7 +1,7 @@
 //! Metrics, recorded only with the `metrics` feature. No label takes its value from a request.
 
 use std::borrow::Cow;
-use std::time::Instant;
+use std::time::Duration;
 
 pub(crate) const CALLS: &str = "guardrails_calls_total";
 pub(crate) const EVENTS: &str = "guardrails_events_total";
@@ -19,11 +19,10 @@ pub(crate) fn count(name: &'static str, labels: Labels<'_>, amount: u64) {
     metrics::counter!(name, owned(labels)).increment(amount);
 }
 
-/// Records the time since `start`.
 #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
-pub(crate) fn time(name: &'static str, labels: Labels<'_>, start: Instant) {
+pub(crate) fn time(name: &'static str, labels: Labels<'_>, taken: Duration) {
     #[cfg(feature = "metrics")]
-    metrics::histogram!(name, owned(labels)).record(start.elapsed());
+    metrics::histogram!(name, owned(labels)).record(taken);
 }
 
 #[cfg(feature = "metrics")]

@@ -67,7 +67,7 @@ pub(super) async fn stream(
             Next::deliver(head, GuardBody::whole(error, trailers))
         }
     };
-    meter::time(meter::HOLD_SECONDS, &[], start);
+    meter::time(meter::HOLD_SECONDS, &[], start.elapsed());
     Ok(next)
 }
 

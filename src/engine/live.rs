@@ -1,6 +1,7 @@
 //! Drives a live stream: reads the provider as the caller reads us, and ends in-band where it must.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::Response;
@@ -19,12 +20,12 @@ use super::term_check;
 use crate::audit::Outcome;
 use crate::body::GuardBody;
 use crate::finding::{Finding, Rank, id, strictest};
-use crate::judge;
 use crate::policy::{Action, Mode};
 use crate::rejection::Rejection;
 use crate::stream::{Live, LiveRules};
 use crate::verdict::Stage;
 use crate::wire::add_grpc_hints;
+use crate::{judge, meter};
 
 pub(super) fn respond(call: &Arc<Call>, plan: Plan, mut head: Parts, feed: Box<Feed>) -> Response<GuardBody> {
     let scope = &call.scope;
@@ -51,6 +52,7 @@ pub(super) fn respond(call: &Arc<Call>, plan: Plan, mut head: Parts, feed: Box<F
         terms_seen: 0,
         audited_redaction: false,
         concluded: false,
+        screening: Duration::ZERO,
     });
     head.extensions.insert(Streamed(framing));
     Response::from_parts(head, Outlet::body(call.clone(), framing, |outlet| deliver(pump, outlet)))
@@ -74,6 +76,8 @@ struct Pump {
     terms_seen: usize,
     audited_redaction: bool,
     concluded: bool,
+    /// The time spent on its events so far, without the waits between them.
+    screening: Duration,
 }
 
 /// The events that one read cleared, which go out in one frame.
@@ -94,8 +98,9 @@ async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
         };
         let (cleared, stop);
         (pump, cleared, stop) = offload(feed.next_len() + pump.live.transcript().size(), move || {
-            let mut cleared = Cleared::default();
+            let (mut cleared, start) = (Cleared::default(), Instant::now());
             let stop = pump.drain(ended, &mut cleared).unwrap_or_else(|failure| Some(Stop::Failed(failure)));
+            pump.screening += start.elapsed();
             (pump, cleared, stop)
         })
         .await;
@@ -233,5 +238,6 @@ impl Pump {
 impl Drop for Pump {
     fn drop(&mut self) {
         self.abandon(true);
+        meter::time(meter::SCREENING_SECONDS, &[("stage", Stage::Answer.as_str().into())], self.screening);
     }
 }

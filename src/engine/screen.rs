@@ -50,7 +50,7 @@ pub(crate) async fn screen(scope: &Arc<Scope>, stage: Stage, plan: &Plan, mut tr
         })
         .await;
     }
-    meter::time(meter::SCREENING_SECONDS, &[("stage", stage.as_str().into())], start);
+    meter::time(meter::SCREENING_SECONDS, &[("stage", stage.as_str().into())], start.elapsed());
     if plan.judge_mode(scope) != Mode::Off && !matches!(strictest(&screened.findings), Some(Rank::Deny | Rank::Retry)) {
         screened.findings.extend(Box::pin(judged(scope, plan, screened.view.texts.clone())).await);
     }

@@ -213,6 +213,15 @@ async fn it_judges_over_http_reloads_and_keeps_records() {
 }
 
 #[tokio::test]
+async fn a_live_stream_counts_once_towards_the_screening_time() {
+    let gateway = Gateway::start().await;
+    gateway.provider.says([Chat.stream("One. Two. Three.")]);
+    assert_eq!(gateway.send(Chat.ask("Hi", true)).await.code(), None);
+    let metrics = gateway.admin("/metrics").await.body;
+    assert!(metrics.contains(r#"guardrails_screening_seconds_count{stage="answer"} 1"#), "{metrics}");
+}
+
+#[tokio::test]
 async fn a_reviewer_sees_escaped_text_and_decides_once() {
     let gateway = Gateway::start().await;
     gateway.provider.says([Chat.stream("A refund\x1b[2J\nFindings")]);
