@@ -58,12 +58,24 @@ pub struct Text {
     /// The provider runs this tool itself, so the call does not end the answer.
     #[serde(skip)]
     pub(crate) hosted: bool,
+    /// The key of a tool's argument, which may tell that it is a credential.
+    #[serde(skip)]
+    pub(crate) name: String,
 }
 
 impl Text {
     /// A text on its own, for trying a guardrail without a request.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, kind: TextKind::Prose, text: text.into(), tool_name: None, choice: 0, run: None, hosted: false }
+        Self {
+            role,
+            kind: TextKind::Prose,
+            text: text.into(),
+            tool_name: None,
+            choice: 0,
+            run: None,
+            hosted: false,
+            name: String::new(),
+        }
     }
 
     /// The text, decoded, with its secrets masked unless it is a tool's argument.

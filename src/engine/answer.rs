@@ -8,7 +8,7 @@ use http_body::Body;
 
 use super::call::Call;
 use super::feed::Feed;
-use super::headers::{body_changed, is_encoded};
+use super::headers::{body_changed, is_encoded, mask_values};
 use super::held::{self, Next};
 use super::hold::Opening;
 use super::offload::offload;
@@ -30,10 +30,11 @@ pub(super) struct Streamed(pub(super) Framing);
 pub(super) async fn obtain<E>(
     call: Arc<Call>,
     mut provider: Box<dyn Provider<E>>,
-    head: request::Parts,
+    mut head: request::Parts,
     body: Bytes,
     opening: Opening,
 ) -> Result<Response<GuardBody>, E> {
+    call.route.ask_from_start(&mut head.uri);
     let mut saved = call.review.get().and_then(|review| review.resumed.as_ref()?.saved_answer());
     let may_retry = saved.is_none() && call.state().plan.may_retry(&call.scope);
     let mut again = may_retry.then(|| Box::new(Request::from_parts(head.clone(), body.clone())));
@@ -121,6 +122,9 @@ async fn masked(call: &Arc<Call>, mut head: response::Parts, mut source: Source)
     .await;
     if edited {
         body_changed(&mut head.headers, Some(body.len()));
+    }
+    let is_error = head.status.is_client_error() || head.status.is_server_error();
+    if edited | (is_error && mask_values(&mut head.headers, &call.scope.snapshot.detector)) {
         call.audit(Stage::Answer, id::REDACTION, Outcome::Redacted, &[]);
     }
     mask_status(call, &mut head.headers);

@@ -1,9 +1,13 @@
 //! The headers that screening reads, removes or corrects.
 
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, COOKIE, TRANSFER_ENCODING};
+use std::borrow::Cow;
+
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, COOKIE, SET_COOKIE, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use sha2::{Digest, Sha256};
+
+use crate::secrets::{Detector, MASK};
 
 const PRIVATE_PREFIX: &str = "x-guardrails-";
 const CREDENTIALS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
@@ -56,6 +60,18 @@ pub(super) fn body_changed(headers: &mut HeaderMap, length: Option<usize>) {
         headers.remove(TRANSFER_ENCODING);
         headers.insert(CONTENT_LENGTH, length.into());
     }
+}
+
+/// Masks the secrets in an error's headers, and says whether there were any. Cookies are the caller's own.
+pub(super) fn mask_values(headers: &mut HeaderMap, detector: &Detector) -> bool {
+    let mut changed = false;
+    for (_, value) in headers.iter_mut().filter(|(name, _)| ![SET_COOKIE, CONTENT_LENGTH].contains(name)) {
+        if let Cow::Owned(masked) = detector.mask(&String::from_utf8_lossy(value.as_bytes())) {
+            *value = masked.try_into().unwrap_or(HeaderValue::from_static(MASK));
+            changed = true;
+        }
+    }
+    changed
 }
 
 pub(super) fn has_credential(headers: &HeaderMap) -> bool {

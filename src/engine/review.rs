@@ -105,7 +105,7 @@ impl Review {
         let (Some(&first), Ok(id)) = (wishes.first(), random::token()) else { return Err(store_is_down(stage)) };
         let masked = |(mut texts, saved): (Vec<Text>, _)| {
             for argument in texts.iter_mut().filter(|text| text.kind == TextKind::ToolArgument) {
-                argument.text = call.scope.snapshot.detector.mask(&argument.text).into_owned();
+                argument.text = call.scope.snapshot.detector.mask_member(&argument.name, &argument.text).into_owned();
             }
             (texts, saved)
         };

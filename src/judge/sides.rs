@@ -14,6 +14,7 @@ use crate::stream::Choice;
 use crate::terms::has_words;
 use crate::text::Text;
 use crate::verdict::{HintKind, Violation};
+use crate::wire::Member;
 
 /// The most calls to judges that one answer has under way.
 const MAX_CONCURRENT: usize = 128;
@@ -26,15 +27,18 @@ pub(crate) struct Subject {
 
 /// Each choice's finished text, or in a tool step the arguments of its writing calls.
 pub(crate) fn subjects(scope: &Scope, texts: &[Text]) -> Vec<Subject> {
+    let detector = &scope.snapshot.detector;
     let of_choice = |choice: Choice<'_>| {
         if scope.is_tool_step() {
             let writes = choice.arguments.iter().filter(|it| !scope.only_reads(it.tool_name().unwrap_or_default()));
             // Arguments reach the tool unmasked, but not the judge.
-            Some(writes.map(|it| scope.snapshot.detector.mask(it.as_str())).collect::<Vec<_>>().join("\n"))
+            Some(writes.map(|it| detector.mask_member(&it.name, it.as_str())).collect::<Vec<_>>().join("\n"))
         } else if choice.calls_a_tool() {
             None
         } else {
-            let decoded = |values: Vec<String>| scope.snapshot.detector.mask(&values.join("\n")).into_owned();
+            let decoded = |strings: Vec<Member>| {
+                strings.iter().map(|it| detector.mask_member(&it.name, &it.value)).collect::<Vec<_>>().join("\n")
+            };
             Some(choice.json_values().map_or(choice.prose, decoded))
         }
     };

@@ -163,6 +163,17 @@ impl Automaton {
         });
     }
 
+    /// Moves the bodies of e-mail runs that have no `@` yet to the window's end.
+    pub(super) fn let_words_go(&self, runs: &mut [Run], window: Window<'_>) -> bool {
+        let end = Some(window.base + window.text.len());
+        let is_word = |run: &&mut Run| {
+            matches!(self.set, Set::Personal(Personal::Email))
+                && run.body != end
+                && !window.text.as_bytes()[run.start - window.base..].contains(&b'@')
+        };
+        runs.iter_mut().filter(is_word).map(|run| run.body = end).count() > 0
+    }
+
     fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Range<usize>>) {
         let (bytes, offset) = (window.text.as_bytes(), window.base + at);
         let state = self.start_state(&bytes[..at]);

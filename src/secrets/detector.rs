@@ -9,6 +9,10 @@ use super::personal::Personal;
 
 pub(crate) const MASK: &str = "***";
 
+/// The longest string that is masked for its name alone.
+const MAX_ASSIGNED: usize = 16 << 10;
+
+/// The catalogue comes first.
 pub(crate) struct Detector(Vec<Arc<Automaton>>);
 
 impl Detector {
@@ -39,13 +43,32 @@ impl Detector {
         masks
     }
 
+    /// `find` for the string of a JSON member, which is masked whole if its `name` makes it a credential.
+    pub(crate) fn find_in_member(&self, name: &str, text: &str) -> Vec<Range<usize>> {
+        if self.is_assigned(name, text) { std::iter::once(0..text.len()).collect() } else { self.find(text) }
+    }
+
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.mask_member("", text)
+    }
+
+    pub(crate) fn mask_member<'a>(&self, name: &str, text: &'a str) -> Cow<'a, str> {
         let (mut masked, mut from) = (String::new(), 0);
-        for secret in self.find(text) {
+        for secret in self.find_in_member(name, text) {
             masked.extend([&text[from..secret.start], MASK]);
             from = secret.end;
         }
         if from == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[from..]) }
+    }
+
+    /// Whether the member would be masked whole if its JSON stood in a text.
+    fn is_assigned(&self, name: &str, text: &str) -> bool {
+        if name.is_empty() || text.len() > MAX_ASSIGNED {
+            return false;
+        }
+        let (member, mut masks) = (format!("{name}\":{}", serde_json::Value::from(text)), Vec::new());
+        self.0[0].feed(&mut Vec::new(), Window { text: &member, base: 0 }, 0, true, &mut masks);
+        masks.contains(&(name.len() + 3..member.len() - 1))
     }
 }
 
@@ -78,6 +101,18 @@ impl Scanner {
             self.base += unneeded;
         }
         self.settle(self.runs.iter().flatten().filter_map(Run::holds_from).min().unwrap_or(fed))
+    }
+
+    /// Stops holding back a last word that only an `@` could make an address, and says whether there was one.
+    ///
+    /// Nearly every text ends in such a word. Should the `@` come after all, the address is masked from there.
+    pub(crate) fn let_words_go(&mut self, detector: &Detector) -> bool {
+        let window = Window { text: &self.text, base: self.base };
+        detector
+            .0
+            .iter()
+            .zip(&mut self.runs)
+            .fold(false, |any, (automaton, runs)| any | automaton.let_words_go(runs, window))
     }
 
     /// Every mask that starts before this offset has been returned.

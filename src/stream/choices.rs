@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::text::{Text, TextKind};
-use crate::wire::string_values;
+use crate::wire::{Member, string_members};
 
 #[derive(Default)]
 pub(crate) struct Choice<'a> {
@@ -35,8 +35,8 @@ impl<'a> Choice<'a> {
     }
 
     /// The string values of the prose, if that is a JSON object or array.
-    pub(crate) fn json_values(&self) -> Option<Vec<String>> {
-        Some(unfenced(&self.prose)).filter(|text| text.starts_with(['{', '['])).and_then(string_values)
+    pub(crate) fn json_values(&self) -> Option<Vec<Member>> {
+        Some(unfenced(&self.prose)).filter(|text| text.starts_with(['{', '['])).and_then(string_members)
     }
 }
 

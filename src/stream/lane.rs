@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::secrets::MASK;
+use super::tool::Tool;
+use crate::secrets::{Detector, MASK};
 use crate::text::{Text, TextKind};
-use crate::wire::{Edit, Kind, LaneKey, splice_text, string_values};
+use crate::wire::{Edit, Kind, LaneKey, Member, splice_text};
 
 pub(super) struct Lane {
     pub(super) key: LaneKey,
@@ -15,21 +16,23 @@ pub(super) struct Lane {
     /// In order and without overlaps.
     pub(super) edits: VecDeque<Edit>,
     pub(super) tool: Tool,
+    /// As in `Span`.
+    pub(super) name: String,
     /// The first half of a surrogate pair whose second half may open the next span.
     pub(super) high_surrogate: Option<u16>,
 }
 
-#[derive(Default, PartialEq, Eq, Hash)]
-pub(super) struct Tool {
-    pub(super) name: String,
-    pub(super) hosted: bool,
-    /// Arguments that came as JSON values, not as JSON in the lane's text.
-    pub(super) arguments: Vec<String>,
-}
-
 impl Lane {
     pub(super) fn new(key: LaneKey) -> Self {
-        Self { key, text: String::new(), base: 0, edits: VecDeque::new(), tool: Tool::default(), high_surrogate: None }
+        Self {
+            key,
+            text: String::new(),
+            base: 0,
+            edits: VecDeque::new(),
+            tool: Tool::default(),
+            name: String::new(),
+            high_surrogate: None,
+        }
     }
 
     pub(super) fn end(&self) -> usize {
@@ -43,6 +46,13 @@ impl Lane {
 
     pub(super) fn mask(&mut self, secrets: Vec<Range<usize>>) {
         self.edits.extend(secrets.into_iter().map(|range| Edit { range, with: MASK.to_owned() }));
+    }
+
+    /// Masks the secrets of a complete lane.
+    pub(super) fn mask_whole(&mut self, detector: &Detector) {
+        if !self.is_tool() {
+            self.mask(detector.find_in_member(&self.name, &self.text));
+        }
     }
 
     /// The edits inside `range`, relative to it. A replacement belongs to the range in which its edit starts.
@@ -99,15 +109,14 @@ impl Lane {
             Kind::Reasoning => TextKind::Reasoning,
             Kind::Aside => TextKind::Other,
             Kind::Tool => {
-                // What does not parse is searched as it is, and rendering decodes its escapes.
-                let mut arguments = string_values(&self.text).unwrap_or_else(|| vec![self.text.clone()]);
-                arguments.extend(self.tool.arguments.iter().cloned());
-                arguments.retain(|argument| !argument.is_empty());
-                arguments.resize(arguments.len().max(1), String::new());
-                let (name, hosted) = (Some(self.tool.name.as_str().into()), self.tool.hosted);
-                let argument =
-                    |value| Text { tool_name: Option::clone(&name), hosted, ..text(TextKind::ToolArgument, value) };
-                return arguments.into_iter().map(argument).collect();
+                let (tool_name, hosted) = (Some(self.tool.name.as_str().into()), self.tool.hosted);
+                let argument = |Member { name, value }| Text {
+                    tool_name: Option::clone(&tool_name),
+                    hosted,
+                    name,
+                    ..text(TextKind::ToolArgument, value)
+                };
+                return self.tool.arguments(&self.text).into_iter().map(argument).collect();
             }
         };
         vec![text(kind, self.edited(self.base..self.end()))]

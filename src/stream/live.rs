@@ -40,6 +40,8 @@ struct State {
     ended: bool,
     /// How many queued spans belong to it.
     queued: usize,
+    /// It is reasoning, and the answer has not gone on since it last did.
+    thinking: bool,
 }
 
 pub(crate) struct Live {
@@ -80,6 +82,8 @@ impl Live {
         let (signals, closes) = (event.signals, event.closes.clone());
         let writes = |kind| matches!(kind, Kind::Prose | Kind::Refusal | Kind::Reasoning | Kind::Tool);
         let has_text = event.spans.iter().any(|span| writes(span.lane.kind) && !span.text.is_empty());
+        let answering = event.spans.iter().find(|span| span.lane.kind == Kind::Prose && !span.text.is_empty());
+        let answering = answering.map(|span| span.lane.choice).filter(|_| self.is_withholding());
         let may_hold_hints = signals.finishing || (self.rules.ends_unmarked && event.hint_slot.is_some());
         let number = self.front + self.transcript.queue.len();
         let is_resumed = |key| self.transcript.continuing.get(key).is_some_and(|id| !self.open.contains(id));
@@ -102,6 +106,7 @@ impl Live {
             self.note_span(id, end);
             touched.extend((touched.last() != Some(&id)).then_some(id));
         }
+        touched.extend(answering.into_iter().flat_map(|choice| self.leave_reasoning(choice)));
         for id in touched {
             self.advance(id, false);
         }
@@ -180,6 +185,7 @@ impl Live {
             State { watch: (lane.key.life == Life::Stream && !lane.is_tool()).then(Box::default), ..State::default() }
         });
         state.queued += 1;
+        state.thinking = lane.key.kind == Kind::Reasoning;
         state.watch.iter_mut().for_each(|watch| watch.add_span(end));
         // Reasoning or a tool call after a finished block ends the run of adjacent blocks.
         let choice = lane.key.choice;
@@ -188,6 +194,19 @@ impl Live {
         if matches!(lane.key.kind, Kind::Tool | Kind::Reasoning) && !self.open.iter().any(is_block) {
             self.finish_joined(choice);
         }
+    }
+
+    /// The choice has begun its answer, which the last word of its reasoning must not hold back. Returns those lanes.
+    fn leave_reasoning(&mut self, choice: u64) -> Vec<LaneId> {
+        let mut lets_go = |id: &LaneId| {
+            let (Some(state), Some(lane)) = (self.states.get_mut(id), self.transcript.lanes.get(id)) else {
+                return false;
+            };
+            lane.key.choice == choice
+                && std::mem::take(&mut state.thinking)
+                && state.watch.as_mut().is_some_and(|watch| watch.let_words_go(&self.scope.snapshot.detector))
+        };
+        self.open.iter().copied().filter(&mut lets_go).collect()
     }
 
     fn advance(&mut self, id: LaneId, end: bool) {
@@ -206,9 +225,7 @@ impl Live {
             let joined = (searched && lane.key.joins).then(|| self.joined.entry(lane.key.choice).or_default());
             watch.advance(lane, detector, searched.then_some(Terms { search, joined, hit }), end);
         } else if end {
-            if !lane.is_tool() {
-                lane.mask(detector.find(&lane.text));
-            }
+            lane.mask_whole(detector);
             let mut scanner = Scanner::default();
             for text in lane.texts(0).iter().filter(|text| self.rules.terms && is_searched(scope, Stage::Answer, text))
             {
@@ -257,7 +274,7 @@ impl Live {
             // A tool's arguments are searched whole.
             if !(lane.is_tool() && self.rules.terms && lane.text.len() <= self.transcript.limit) {
                 lane.trim(released);
-                lane.tool.arguments.clear();
+                lane.tool.forget_arguments();
             }
         }
         self.forget_if_done(id);

@@ -7,6 +7,7 @@
 mod choices;
 mod lane;
 mod live;
+mod tool;
 mod transcript;
 mod view;
 mod watch;

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::lane::Lane;
 use crate::secrets::Detector;
 use crate::verdict::Hint;
-use crate::wire::{Close, Event, Kind, LaneKey, Life, Piece, Rewrite, Slot, Span, Unreadable};
+use crate::wire::{Close, Event, Kind, LaneKey, Life, Member, Piece, Rewrite, Slot, Span, Unreadable};
 
 /// An event or a span counts as at least this many bytes against the limit, for what is kept about it.
 const OVERHEAD: usize = 32;
@@ -98,8 +98,8 @@ impl Transcript {
 
     /// Masks the secrets of all lanes, which must be complete.
     pub(crate) fn mask(&mut self, detector: &Detector) {
-        for lane in self.lanes.values_mut().filter(|lane| !lane.is_tool()) {
-            lane.mask(detector.find(&lane.text));
+        for lane in self.lanes.values_mut() {
+            lane.mask_whole(detector);
             self.edited |= !lane.edits.is_empty();
         }
     }
@@ -148,7 +148,7 @@ impl Transcript {
     fn add(&mut self, mut event: Event) {
         let spans = std::mem::take(&mut event.spans);
         // Text outweighs its event where that was compressed.
-        let text: usize = spans.iter().map(|span| span.text.len().max(OVERHEAD)).sum();
+        let text: usize = spans.iter().map(|span| (span.text.len() + span.name.len()).max(OVERHEAD)).sum();
         let cost = event.raw.len().max(text).max(OVERHEAD);
         let mut parts: Vec<Part> = Vec::with_capacity(spans.len());
         let mut previous = None;
@@ -166,7 +166,8 @@ impl Transcript {
             }
         }
         self.filtered |= event.signals.filtered;
-        self.complete &= !(event.signals.failed || (event.signals.unfinished && event.signals.last));
+        let ends = event.signals.last || event.signals.finishing;
+        self.complete &= !(event.signals.failed || (event.signals.unfinished && ends));
         self.buffered += cost;
         self.queue.push_back(Queued { event, parts, cost });
     }
@@ -194,19 +195,14 @@ impl Transcript {
 }
 
 fn append(lane: &mut Lane, id: LaneId, (low, high): (Option<u16>, Option<u16>), span: Span) -> Part {
-    let Span { piece, mut text, slot, .. } = span;
+    let Span { piece, mut text, slot, name, .. } = span;
     let mut completes_pair = false;
     match piece {
-        Piece::Argument => lane.tool.arguments.push(std::mem::take(&mut text)),
-        Piece::Name { hosted } => {
-            lane.tool.hosted |= hosted;
-            // A name may come in pieces, or again with every piece of the arguments.
-            if lane.tool.name != text {
-                lane.tool.name.push_str(&text);
-            }
-            text.clear();
-        }
+        Piece::Argument => lane.tool.add_value(Member { name, value: std::mem::take(&mut text) }),
+        Piece::Fragment(place) => lane.tool.add_fragment(place, Member { name, value: std::mem::take(&mut text) }),
+        Piece::Name { hosted } => lane.tool.add_name(&std::mem::take(&mut text), hosted),
         Piece::Text => {
+            lane.name = name;
             if let Some(high) = lane.high_surrogate.take() {
                 match low.and_then(|low| char::decode_utf16([high, low]).next()?.ok()) {
                     Some(c) => {

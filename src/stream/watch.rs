@@ -83,6 +83,11 @@ impl Watch {
         }
     }
 
+    /// See `secrets::Scanner::let_words_go`. It takes effect with the next `advance`.
+    pub(super) fn let_words_go(&mut self, detector: &Detector) -> bool {
+        self.secrets.let_words_go(detector)
+    }
+
     /// The offset up to which the lane can go out. `search` is `None` if no term could stop it.
     pub(super) fn cleared(&mut self, search: Option<Search<'_>>, joined: Option<&Joined>) -> usize {
         if self.marks.is_empty() {

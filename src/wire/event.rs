@@ -100,6 +100,8 @@ pub(crate) enum Piece {
     Name { hosted: bool },
     /// One string value of a tool's arguments.
     Argument,
+    /// Continues the string value at this place of a tool's arguments.
+    Fragment(u64),
 }
 
 pub(crate) struct Span {
@@ -107,6 +109,14 @@ pub(crate) struct Span {
     pub(crate) piece: Piece,
     pub(crate) text: String,
     pub(crate) slot: Slot,
+    /// The key of the text in JSON that a user or a tool wrote, which may tell that it is a credential.
+    pub(crate) name: String,
+}
+
+impl Span {
+    pub(super) fn new(lane: LaneKey, text: impl Into<String>, slot: Slot) -> Self {
+        Self { lane, piece: Piece::Text, text: text.into(), slot, name: String::new() }
+    }
 }
 
 /// Ends the lanes of a choice, or of one item or part of it.
@@ -149,6 +159,8 @@ pub(crate) struct Signals {
     pub(crate) failed: bool,
     /// The answer is still being written in the background, or has failed.
     pub(crate) unfinished: bool,
+    /// The caller got it before resuming the stream, so it is screened and not sent again.
+    pub(crate) seen: bool,
 }
 
 #[derive(Default)]
@@ -172,8 +184,7 @@ impl Event {
     }
 
     pub(super) fn plain(&mut self, lane: LaneKey, text: &str, range: Range<usize>, line_break: &'static str) {
-        let span = Span { lane, piece: Piece::Text, text: text.to_owned(), slot: Slot::Plain(range, line_break) };
-        self.spans.push(span);
+        self.spans.push(Span::new(lane, text, Slot::Plain(range, line_break)));
     }
 
     /// The halves of surrogate pairs with which a JSON string begins and ends.

@@ -7,58 +7,13 @@ use std::ops::Range;
 use super::Unreadable;
 use super::event::{Close, Event, Kind, LaneKey, Life, Piece, Signals, Slot, Span};
 use super::json::{Document, Type, Value};
+use super::keys::{is_for_tool_server, is_free_form, is_media, is_opaque, spells_text};
 use crate::text::Role;
 
 /// The most texts in one body or event.
 const MAX_SPANS: usize = 500_000;
-
-/// Keys, in lower case, whose values are never text for a model or a reader, or must reach the other side as they are.
-#[rustfmt::skip]
-fn is_opaque(key: &str) -> bool {
-    key.ends_with("_id") || key.starts_with("encrypted_") || matches!(key,
-        // Identifiers and enumerations
-        "id" | "type" | "object" | "role" | "status" | "model" | "phase" | "created_at" | "service_tier" | "provider"
-        | "system_fingerprint" | "fingerprint" | "obfuscation" | "responseid" | "modelversion" | "createtime"
-        | "finish_reason" | "native_finish_reason" | "stop_reason" | "done_reason" | "cache_control" | "server_label"
-        | "usage" | "usagemetadata" | "usage_metadata" | "timings" | "safetyratings" | "safety_ratings"
-        | "content_filter_results" | "prompt_filter_results"
-        // Media
-        | "image_url" | "audio_url" | "video_url" | "file_url" | "file_data" | "filedata" | "input_audio" | "images"
-        | "inline_data" | "inlinedata" | "b64_json" | "partial_image_b64" | "media_type" | "mime_type" | "mimetype"
-        // Signed or encrypted
-        | "signature" | "thought_signature" | "thoughtsignature" | "cachedcontent" | "cached_content"
-        | "continuationtoken" | "continuation_token" | "sdkblob" | "resumption" | "fallback_credit_token"
-        // Credentials that are sent on purpose, for a tool server
-        | "authorization" | "authorization_token" | "authentication" | "authconfig" | "auth_config" | "api_key"
-        | "headers" | "server_url" | "mcp_servers" | "mcpservers"
-    )
-}
-
-/// Keys whose values spell the text out again.
-fn spells_text(key: &str) -> bool {
-    matches!(
-        key,
-        "logprobs"
-            | "token_ids"
-            | "prompt_logprobs"
-            | "logprobsresult"
-            | "logprobs_result"
-            | "completion_probabilities"
-    )
-}
-
-/// Whether `key` holds media or cipher text, which for these keys only their neighbours tell.
-fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
-    match key {
-        "source" => matches!(&*value.tag("type"), "base64" | "url" | "file"),
-        "data" => match &*object.tag("type") {
-            "base64" | "redacted_thinking" | "reasoning.encrypted" => true,
-            "text" => false,
-            _ => object.entries().any(|(key, _)| matches!(&*key, "media_type" | "mime_type" | "mimetype")),
-        },
-        _ => false,
-    }
-}
+/// A shorter key of letters and underscores is a plain name, and no text.
+const PLAIN_KEY: usize = 24;
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -130,25 +85,48 @@ impl<'a> Finder<'a> {
 
     /// What should be a string of the lane.
     pub(super) fn text(&mut self, lane: LaneKey, value: Value<'_>) {
-        if value.kind() == Type::String { self.push(lane, Piece::Text, value) } else { self.data(lane.single(), value) }
+        if value.kind() == Type::String {
+            self.push(lane, Piece::Text, "", value)
+        } else {
+            self.data(lane.single(), value)
+        }
     }
 
     /// Every string beneath, whatever its key: for JSON that a user or a tool wrote.
     pub(super) fn data(&mut self, lane: LaneKey, value: Value<'_>) {
+        self.member(lane, "".into(), value);
+    }
+
+    fn member(&mut self, lane: LaneKey, name: Cow<'_, str>, value: Value<'_>) {
+        let is_tool = lane.kind == Kind::Tool;
         match value.kind() {
             Type::Array => value.each().for_each(|element| self.data(lane, element)),
-            Type::Object => value.entries().for_each(|(_, member)| self.data(lane, member)),
-            _ if lane.kind == Kind::Tool => self.push(lane, Piece::Argument, value),
-            _ => self.push(LaneKey { joins: false, ..lane }, Piece::Text, value),
+            Type::Object => {
+                for (key, member) in value.pairs() {
+                    let name = key.as_str().unwrap_or_default();
+                    let is_plain =
+                        name.len() < PLAIN_KEY && name.bytes().all(|it| it.is_ascii_alphabetic() || it == b'_');
+                    if !is_plain && !is_tool {
+                        self.push(lane.single().of_kind(Kind::Echo), Piece::Text, "", key);
+                    }
+                    self.member(lane, name, member);
+                }
+            }
+            _ if is_tool => self.push(lane, Piece::Argument, &name, value),
+            _ => self.push(LaneKey { joins: false, ..lane }, Piece::Text, &name, value),
         }
     }
 
     /// A member that the dialect does not name.
     pub(super) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
-        if spells_text(key) && matches!(value.kind(), Type::Array | Type::Object) && lane.role == Role::Assistant {
+        let is_setting = lane.role == Role::Other || lane.kind == Kind::Echo;
+        let own = || LaneKey { part: hash((lane.part, key)), ..lane };
+        if spells_text(key, value) && lane.role == Role::Assistant {
             self.spelled(value);
-        } else if !is_opaque(key) && value.contains(Type::String) {
-            self.unknown(LaneKey { part: hash((lane.part, key)), ..lane }, value);
+        } else if is_free_form(key, value) && (self.whole || lane.life != Life::Stream) {
+            self.data(own().single(), value);
+        } else if !(is_opaque(key) || (is_setting && is_for_tool_server(key))) && value.contains(Type::String) {
+            self.unknown(own(), value);
         }
     }
 
@@ -181,9 +159,9 @@ impl<'a> Finder<'a> {
             _ => {
                 // Nothing says whether a client joins these across events, so they are screened both ways.
                 if lane.life == Life::Stream {
-                    self.push(lane.aside(), Piece::Text, value);
+                    self.push(lane.aside(), Piece::Text, "", value);
                 }
-                self.push(lane, Piece::Text, value);
+                self.push(lane, Piece::Text, "", value);
             }
         }
     }
@@ -210,13 +188,22 @@ impl<'a> Finder<'a> {
     pub(super) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
         let part = if lane.life == Life::Stream { 0 } else { self.next_serial() };
         let lane = LaneKey { part, ..lane.of_kind(Kind::Tool) };
-        self.add(Span { lane, piece: Piece::Name { hosted }, text: name.to_owned(), slot: Slot::Nowhere });
+        self.add(Span { piece: Piece::Name { hosted }, ..Span::new(lane, name, Slot::Nowhere) });
         lane
     }
 
     /// A tool's arguments: JSON in a string, a piece of that, or any JSON value.
     pub(super) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
-        if value.kind() == Type::String { self.push(tool, Piece::Text, value) } else { self.data(tool, value) }
+        if value.kind() == Type::String { self.push(tool, Piece::Text, "", value) } else { self.data(tool, value) }
+    }
+
+    /// A piece of the string at `path` among a tool's arguments.
+    pub(super) fn fragment(&mut self, tool: LaneKey, path: &str, value: Value<'_>) {
+        if value.kind() == Type::String {
+            self.push(tool, Piece::Fragment(hash(path)), path, value)
+        } else {
+            self.data(tool, value)
+        }
     }
 
     pub(super) fn spelled(&mut self, value: Value<'_>) {
@@ -237,10 +224,10 @@ impl<'a> Finder<'a> {
         self.serial
     }
 
-    fn push(&mut self, lane: LaneKey, piece: Piece, value: Value<'_>) {
+    fn push(&mut self, lane: LaneKey, piece: Piece, name: &str, value: Value<'_>) {
         let Some(text) = value.as_str().filter(|text| !text.is_empty()) else { return };
         let Range { start, end } = value.range();
-        self.add(Span { lane, piece, text: text.into_owned(), slot: Slot::Json(start + 1..end - 1) });
+        self.add(Span { piece, name: name.to_owned(), ..Span::new(lane, text, Slot::Json(start + 1..end - 1)) });
     }
 
     fn add(&mut self, span: Span) {

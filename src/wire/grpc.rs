@@ -11,7 +11,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind as Fie
 
 use super::Unreadable;
 use super::dialect::DialectError;
-use super::event::{Event, LaneKey, Piece, Slot, Span};
+use super::event::{Event, LaneKey, Slot, Span};
 use super::finder::hash;
 use super::route::{Codec, Endpoint, Route};
 use super::routing::Claim;
@@ -146,7 +146,7 @@ impl Shape {
         let mut event = Event::blank(raw);
         self.visit(&mut decoded, &mut |choice, text| {
             let slot = Slot::Field(event.spans.len());
-            event.spans.push(Span { lane: LaneKey { choice, ..lane }, piece: Piece::Text, text: text.clone(), slot });
+            event.spans.push(Span::new(LaneKey { choice, ..lane }, text.as_str(), slot));
         });
         event.message = Some(Message { shape: self.clone(), decoded });
         Ok(event)

@@ -107,6 +107,13 @@ impl<'a> Value<'a> {
         self.members().map(|(key, value)| (lower_case(key), value))
     }
 
+    /// An object's members, with each key as a value of its own.
+    pub(super) fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children();
+        let is_object = self.kind() == Type::Object;
+        std::iter::from_fn(move || Some((children.next().filter(|_| is_object)?, children.next()?)))
+    }
+
     /// Like `entries`, for an object whose keys have a meaning, and so must not repeat.
     pub(super) fn fields(self) -> Vec<(Cow<'a, str>, Self)> {
         let mut fields = Vec::with_capacity(12);
@@ -161,9 +168,7 @@ impl<'a> Value<'a> {
     }
 
     fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
-        let mut children = self.children();
-        let is_object = self.kind() == Type::Object;
-        std::iter::from_fn(move || Some((children.next().filter(|_| is_object)?.as_str()?, children.next()?)))
+        self.pairs().map(|(key, value)| (key.as_str().unwrap_or_default(), value))
     }
 
     fn children(self) -> impl Iterator<Item = Self> {
@@ -279,16 +284,23 @@ impl Parser<'_> {
     }
 }
 
+/// A string of some JSON, with its key if it is an object's member.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Member {
+    pub(crate) name: String,
+    pub(crate) value: String,
+}
+
 /// The string values of a JSON text in order, or `None` if it is not JSON.
-pub(crate) fn string_values(text: &str) -> Option<Vec<String>> {
-    fn collect(value: Value<'_>, strings: &mut Vec<String>) {
+pub(crate) fn string_members(text: &str) -> Option<Vec<Member>> {
+    fn collect(name: Cow<'_, str>, value: Value<'_>, strings: &mut Vec<Member>) {
         match value.kind() {
-            Type::Array => value.children().for_each(|element| collect(element, strings)),
-            Type::Object => value.members().for_each(|(_, member)| collect(member, strings)),
-            _ => strings.extend(value.as_str().map(Cow::into_owned)),
+            Type::Array => value.children().for_each(|element| collect("".into(), element, strings)),
+            Type::Object => value.members().for_each(|(name, member)| collect(name, member, strings)),
+            _ => strings.extend(value.as_str().map(|value| Member { name: name.into(), value: value.into() })),
         }
     }
     let mut strings = Vec::new();
-    collect(Document::parse(text, 0..text.len()).ok()?.root(), &mut strings);
+    collect("".into(), Document::parse(text, 0..text.len()).ok()?.root(), &mut strings);
     Some(strings)
 }

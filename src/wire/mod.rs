@@ -12,9 +12,11 @@ mod grpc;
 mod grpc_status;
 mod json;
 mod json_string;
+mod keys;
 mod paths;
 mod reader;
 mod reply;
+mod resume;
 mod route;
 mod routing;
 mod splice;
@@ -27,7 +29,7 @@ pub(crate) use framing::Framing;
 #[cfg(feature = "grpc")]
 pub use grpc::GrpcMethod;
 pub(crate) use grpc_status::{add_grpc_hints, grpc_failed, rewrite_grpc_message};
-pub(crate) use json::string_values;
+pub(crate) use json::{Member, string_members};
 #[cfg(feature = "cli")]
 pub(crate) use json_string::to_json;
 pub(crate) use reader::Reader;

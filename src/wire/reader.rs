@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::Unreadable;
 use super::dialects::Ending;
-use super::event::{Event, Kind, LaneKey, Life, Piece, Slot, Span};
+use super::event::{Event, Kind, LaneKey, Life, Slot, Span};
 use super::framing::{Frame, Framer, Framing};
 use super::route::Route;
 
@@ -151,12 +151,7 @@ impl Reader {
 fn text_lines(event: &mut Event, text: &str, lines: Vec<Range<usize>>) {
     for (number, line) in lines.into_iter().enumerate() {
         if number > 0 {
-            event.spans.push(Span {
-                lane: LaneKey::ANSWER,
-                piece: Piece::Text,
-                text: "\n".to_owned(),
-                slot: Slot::Nowhere,
-            });
+            event.spans.push(Span::new(LaneKey::ANSWER, "\n", Slot::Nowhere));
         }
         event.plain(LaneKey::ANSWER, &text[line.clone()], line, "\ndata: ");
     }

@@ -42,6 +42,8 @@ pub(crate) struct Route {
     pub(crate) framing: Framing,
     /// The URL alone asks for a stream.
     pub(super) streams: bool,
+    /// The caller resumes a stored stream after the event of this number.
+    pub(super) resumes_after: Option<u64>,
 }
 
 impl Route {
@@ -53,7 +55,7 @@ impl Route {
             #[cfg(feature = "grpc")]
             Codec::Grpc(_) => Framing::Grpc,
         };
-        Self { codec, endpoint, framing, streams: false }
+        Self { codec, endpoint, framing, streams: false, resumes_after: None }
     }
 
     /// Plain text, with no HTTP around it.
@@ -182,7 +184,12 @@ impl Route {
         Finder::run(event, text, json, whole, |finder, root| match &self.codec {
             Codec::Paths(paths) => paths.answer(finder, root),
             _ if root.kind() != Type::Object => finder.refuse(Unreadable::Shape),
-            _ => (self.api().answer)(finder, root),
+            _ => {
+                finder.signals.seen = self
+                    .resumes_after
+                    .is_some_and(|last| !whole && root.number("sequence_number").is_some_and(|it| it <= last));
+                (self.api().answer)(finder, root);
+            }
         })
     }
 

@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 use super::dialect::{Dialect, Format};
 use super::dialects::{Api, anthropic, chat, gemini, ollama, responses};
 use super::framing::Framing;
+use super::resume;
 use super::route::{Codec, Endpoint, Route};
 use crate::rejection::Rejection;
 
@@ -136,6 +137,9 @@ fn built_in(request: &Parts, path: &str) -> Option<Route> {
         (stored(path)?, Endpoint::Fetch)
     } else if let Some(api) = path.strip_suffix("/cancel").and_then(stored) {
         (api, Endpoint::Fetch)
+    } else if path.ends_with("/invoke") && path.contains("/model/") && path.contains("anthropic.") {
+        // On Bedrock, the model's name tells the dialect.
+        (&anthropic::API, Endpoint::Generate)
     } else {
         SUFFIXES.iter().find(|(suffix, ..)| path.ends_with(suffix)).map(|&(_, api, endpoint)| (api, endpoint))?
     };
@@ -157,7 +161,8 @@ fn streaming(route: Route, request: &Parts, path: &str) -> Route {
     if path.ends_with(":streamgeneratecontent") {
         Route { streams: true, framing: if has("alt=sse") { Framing::Sse } else { Framing::Array }, ..route }
     } else {
-        Route { streams: route.endpoint == Endpoint::Fetch && has("stream=true"), ..route }
+        let resumes_after = resume::last_seen(&request.uri).filter(|_| route.can_resume());
+        Route { streams: route.endpoint == Endpoint::Fetch && has("stream=true"), resumes_after, ..route }
     }
 }
 

@@ -27,6 +27,9 @@ pub(crate) struct Rewrite<'a> {
 impl Event {
     /// The event's bytes after the rewrite: the very same ones if nothing changes.
     pub(crate) fn rewritten(&self, rewrite: Rewrite<'_>) -> Bytes {
+        if self.signals.seen {
+            return Bytes::new();
+        }
         #[cfg(feature = "grpc")]
         if let Some(message) = self.message.as_ref().filter(|_| !rewrite.edits.is_empty()) {
             return message.rewritten(&rewrite.edits);

@@ -89,6 +89,7 @@ async fn only_complete_and_successful_answers_that_fit_are_stored() {
         (Chat, Answer::json(json!({"error": {"message": "busy"}}))),
         (Chat, Chat.stream("ok").cut_off_after(3)),
         (Chat, Chat.stream("cheap")),
+        (Chat, Answer::json(json!({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]}))),
         (Chat, Chat.whole([&*"a ".repeat(600_000)])),
         (Format::Responses, queued),
         (

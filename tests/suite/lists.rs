@@ -94,6 +94,8 @@ async fn site_and_language_only_narrow() {
         (new().with_site("shop"), true, false),
         (new().with_site("shop").with_language("DE-at"), true, true),
         (new().with_site("").with_language(" "), true, false),
+        (new().with_site("shop").with_language("de;q=0.9"), true, true),
+        (new().with_site("shop").with_language("*"), true, false),
         (new().with_site("blog"), false, false),
         (new().with_language("en"), false, false),
     ] {

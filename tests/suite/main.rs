@@ -22,6 +22,7 @@ mod matching;
 mod own_routes;
 mod policy;
 mod properties;
+mod provider_habits;
 mod public_api;
 mod secrets;
 mod stacking;

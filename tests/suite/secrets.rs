@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Chat, MASKED_KEY, World, key, pieces, policy, post, token};
+use crate::support::*;
 
 fn pem(edge: &str) -> String {
     format!("-----{edge} RSA PRIVATE {}-----", "KEY")
@@ -169,8 +169,10 @@ fn requests() -> Vec<(&'static str, Value)> {
         (
             "/v1/chat/completions",
             json!({
-                "model": keep, "prediction": {"type": "content", "content": mask}, "stop": [mask], "metadata": {"a": mask},
-                "tools": [{"type": "function", "function": {"description": mask}}], "unheard_of": [{"x": mask}],
+                "model": keep, "prediction": {"type": "content", "content": mask}, "stop": [mask], "metadata": {"order_id": mask},
+                "tools": [{"type": "function", "function": {"description": mask,
+                    "parameters": {"properties": {"status": {"default": mask}, "Type": {}, "Data": {}}}}}],
+                "unheard_of": [{"x": mask, "Type": "a", "data": mask}],
                 "messages": [
                     {"role": "system", "content": mask},
                     {"role": "user", "content": [{"type": "text", "text": mask}, {"type": "image_url", "image_url": {"url": keep}},
@@ -178,6 +180,7 @@ fn requests() -> Vec<(&'static str, Value)> {
                     {"role": "assistant", "refusal": mask, "reasoning_content": mask, "tool_calls": [{"function": {"arguments": keep}}],
                         "reasoning_details": [{"text": keep, "signature": "c2ln"}, {"summary": mask}, {"type": "reasoning.encrypted", "data": keep}]},
                     {"role": "tool", "content": {"id": mask, "headers": [mask]}},
+                    {"role": "tool", "content": [{"type": "account", "api_key": mask}, {"type": "document_url", "document_url": keep}]},
                 ],
             }),
         ),
@@ -186,11 +189,14 @@ fn requests() -> Vec<(&'static str, Value)> {
             "/v1/responses",
             json!({
                 "instructions": mask, "prompt": {"id": keep, "variables": {"id": mask, "b": {"type": "input_text", "text": mask}}},
-                "tools": [{"type": "mcp", "server_url": keep, "authorization": keep, "headers": {"a": keep}, "server_description": mask}],
+                "tools": [{"type": "mcp", "server_url": keep, "authorization": keep, "headers": {"a": keep}, "server_description": mask},
+                    {"type": "shell", "environment": {"network_policy": {"domain_secrets": [{"value": keep}]}}}],
                 "input": [{"role": "user", "content": [{"type": "input_text", "text": mask}, {"type": "input_image", "image_url": keep}]},
                     {"type": "function_call", "arguments": keep}, {"type": "function_call_output", "output": mask},
                     {"type": "reasoning", "summary": [{"text": mask}], "encrypted_content": keep},
                     {"type": "mcp_call", "arguments": keep, "output": mask}, {"type": "image_generation_call", "result": keep},
+                    {"type": "code_interpreter_call", "outputs": [{"type": "image", "url": keep}, {"type": "logs", "logs": mask}]},
+                    {"type": "file_search_call", "results": [{"attributes": {"account_id": mask}}]},
                     {"type": "novel_item", "payload": {"note": mask}}],
             }),
         ),
@@ -212,7 +218,8 @@ fn requests() -> Vec<(&'static str, Value)> {
             json!({"generateContentRequest": {
                 "system_instruction": {"parts": {"text": mask}},
                 "contents": [{"parts": [{"text": mask, "thoughtSignature": keep}, {"inlineData": {"data": keep}}, {"functionCall": {"args": {"a": keep}}},
-                    {"function_response": {"response": {"signature": [mask]}}}, {"fileData": {"fileUri": keep}}]}],
+                    {"function_response": {"response": {"signature": [mask], mask: 1}}}, {"fileData": {"fileUri": keep, "displayName": mask}}]}],
+                "labels": {"team_id": mask}, "tools": [{"exaAiSearch": {"apiKey": keep}}],
             }}),
         ),
         ("/api/chat", json!({"MESSAGES": [{"role": "user", "Content": mask, "thinking": mask, "images": [keep]}]})),
@@ -229,4 +236,35 @@ async fn every_text_of_a_prompt_is_masked_and_what_is_opaque_stays() {
         assert_eq!(world.send(post(path, request.replace("MASK", &key()))).await.status, 418, "{path}");
         assert_eq!(world.provider.calls()[0].body, request.replace("MASK", MASKED_KEY), "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_password_is_masked_by_its_key_where_json_is_not_in_a_string() {
+    let world = World::new(policy(judges("block", "off")));
+    let login = |password: &str| json!({"user": "anna", "dbPassword": password, "errors": {"password": ["is short"]}, "note": PROSE});
+    let result = |password| json!({"contents": [{"parts": [{"functionResponse": {"response": login(password)}}]}]});
+    let password = token(12, 3);
+
+    world.provider.says([Answer::json(login(&password)).status(422)]);
+    let refused = world.send(post("/m:generateContent", result(&password).to_string())).await;
+    assert_eq!((world.provider.calls()[0].json(), refused.documents()), (result("***"), vec![login("***")]));
+
+    for format in Format::ALL.into_iter().filter(|format| format.has_tools()) {
+        let answer = format.whole(Said::tool("", "save", login(&password)));
+        world.provider.says([answer.clone()]);
+        world.judge.says([ruling(&[])]);
+        let reply = world.send(format.ask("Hi", false).context(further(&[]).as_tool_step(["search"]))).await;
+        assert!(reply.body == answer.raw() && !shows(&password, &world.judge.calls()[0].body), "{format:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_errors_headers_are_masked_too() {
+    let world = World::new(policy(json!({})));
+    let cookie = format!("token={}", token(30, 2));
+    let error = Answer::json("{}").status(401).header("www-authenticate", &format!("bad {}", key()));
+    let reply = world.answered(error.header("set-cookie", &cookie)).await;
+    assert_eq!(reply.header("www-authenticate"), Some(&*format!("bad {MASKED_KEY}")));
+    assert_eq!(reply.header("set-cookie"), Some(&*cookie));
+    assert_eq!(world.trail(), ["answer secret-redaction redacted"]);
 }

@@ -113,7 +113,7 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
 fn block(finder: &mut Finder<'_>, lane: LaneKey, block: Value<'_>) {
     match &*block.tag("type") {
         "text" => own_text(finder, lane.joining(), block, "text"),
-        "thinking" => own_text(finder, lane.of_kind(Kind::Reasoning), block, "thinking"),
+        "thinking" | "incomplete_thinking" => own_text(finder, lane.of_kind(Kind::Reasoning), block, "thinking"),
         "compaction" => own_text(finder, lane.of_kind(Kind::Reasoning), block, "content"),
         block_type if is_tool_call(block_type) => {
             let tool = finder.tool(lane, &block.tag("name"), block_type != "tool_use");

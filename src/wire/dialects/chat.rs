@@ -9,7 +9,7 @@ use crate::wire::Unreadable;
 use crate::wire::event::{Close, Kind, LaneKey};
 use crate::wire::finder::{Finder, hash};
 use crate::wire::framing::Framing;
-use crate::wire::json::{Type, Value};
+use crate::wire::json::{Document, Type, Value};
 
 pub(in crate::wire) const API: Api = Api {
     name: "openai_chat",
@@ -92,6 +92,7 @@ fn choice(finder: &mut Finder<'_>, choice: Value<'_>, position: usize) {
             "finish_reason" if !value.is_empty() => {
                 finder.signals.finishing = true;
                 finder.signals.filtered |= value.as_str().is_some_and(|reason| reason == "content_filter");
+                finder.signals.unfinished |= value.as_str().is_some_and(|reason| reason == "error");
                 finder.close(Close::choice(lane.choice));
             }
             _ => finder.other(lane.aside(), &key, value),
@@ -105,12 +106,17 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
         match &*key {
             "content" => value.each().for_each(|it| part(finder, lane, it)),
             "refusal" => finder.text(lane.of_kind(Kind::Refusal), value),
-            "reasoning_content" | "reasoning" => finder.text(reasoning(), value),
+            "reasoning_content" | "reasoning" | "reasoning_text" => finder.text(reasoning(), value),
             "reasoning_details" | "thinking_blocks" => finder.unknown(reasoning(), value),
             "function_call" if !value.is_empty() => function(finder, LaneKey { item: u64::MAX, ..lane }, value),
             "tool_calls" => {
                 for (position, call) in value.each().enumerate() {
-                    tool_call(finder, LaneKey { item: hash((lane.item, finder.index(call, position))), ..lane }, call);
+                    let lane = LaneKey { item: hash((lane.item, finder.index(call, position))), ..lane };
+                    tool_call(
+                        finder,
+                        if !finder.whole && is_unnumbered_whole(call) { lane.single() } else { lane },
+                        call,
+                    );
                 }
             }
             "audio" => value.get("transcript").into_iter().for_each(|it| finder.text(LaneKey { part: 2, ..lane }, it)),
@@ -118,6 +124,17 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
             _ => finder.other(lane.of_kind(Kind::Aside), &key, value),
         }
     }
+}
+
+/// Gemini's endpoint streams each call whole and without an index, so the next chunk does not continue it.
+fn is_unnumbered_whole(call: Value<'_>) -> bool {
+    let is_whole = |function: Value<'_>| {
+        let arguments = function.tag("arguments");
+        !function.tag("name").is_empty()
+            && arguments.starts_with('{')
+            && Document::parse(&arguments, 0..arguments.len()).is_ok()
+    };
+    call.entries().all(|(key, value)| key != "index" || value.is_empty()) && call.get("function").is_some_and(is_whole)
 }
 
 /// `content` is a string, or with some vendors a list of parts.

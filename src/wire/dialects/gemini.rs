@@ -63,6 +63,7 @@ fn prompt_part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
         match &*plain(&key) {
             "text" => finder.text(lane.joining(), value),
             "functioncall" | "toolcall" | "executablecode" => {}
+            "filedata" | "inlinedata" => display_name(finder, lane, value),
             "functionresponse" | "toolresponse" | "codeexecutionresult" => {
                 for (key, value) in finder.fields(result, value) {
                     match &*key {
@@ -138,12 +139,26 @@ fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
                 let arguments = value.entries().filter(|(key, _)| key != "language" && key != "id");
                 arguments.for_each(|(_, argument)| finder.data(tool, argument));
             }
-            "codeexecutionresult" | "toolresponse" | "functionresponse" | "partmetadata" => {
-                finder.unknown(lane.aside(), value)
+            "codeexecutionresult" | "toolresponse" | "functionresponse" => finder.unknown(lane.aside(), value),
+            "partmetadata" => finder.data(lane.aside(), value),
+            "filedata" | "inlinedata" => display_name(finder, lane.aside(), value),
+            "audiotranscription" => {
+                for (key, value) in finder.fields(lane, value) {
+                    match &*key {
+                        "text" => finder.text(LaneKey { part: 1, ..lane }, value),
+                        "words" => finder.spelled(value),
+                        _ => finder.other(lane.aside(), &key, value),
+                    }
+                }
             }
             _ => finder.other(written, &key, value),
         }
     }
+}
+
+/// The only text in a media part.
+fn display_name(finder: &mut Finder<'_>, lane: LaneKey, media: Value<'_>) {
+    media.entries().filter(|(key, _)| plain(key) == "displayname").for_each(|(_, name)| finder.data(lane, name));
 }
 
 fn function_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
@@ -156,9 +171,11 @@ fn function_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
         match &*plain(&key) {
             "name" | "id" => {}
             "partialargs" => {
-                for (_, piece) in value.each().flat_map(Value::entries).filter(|(key, _)| plain(key) != "jsonpath") {
-                    finder.data(tool, piece);
-                    finder.arguments(tool, piece);
+                for argument in value.each() {
+                    let (path, pieces): (Vec<_>, Vec<_>) =
+                        argument.fields().into_iter().partition(|(key, _)| plain(key) == "jsonpath");
+                    let path = path.first().and_then(|(_, path)| path.as_str()).unwrap_or_default();
+                    pieces.into_iter().for_each(|(_, piece)| finder.fragment(tool, &path, piece));
                 }
             }
             _ => finder.data(tool, value),

@@ -75,7 +75,7 @@ fn input_item(finder: &mut Finder<'_>, item: Value<'_>) {
     let is_call = is_hosted(&item_type).is_some();
     let lane = match &*item_type {
         "reasoning" | "compaction" => finder.turn(Role::Assistant),
-        "mcp_list_tools" | "additional_tools" | "tool_search_output" => LaneKey::SETTING,
+        "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => LaneKey::SETTING,
         _ if is_call || item_type.ends_with("_output") => finder.turn(Role::Tool),
         _ => finder.turn_of(item),
     };
@@ -125,7 +125,7 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             ("annotation", _) => finder.unknown(lane.aside(), value),
             ("delta" | "text", "output_text") => finder.text(lane.joining(), value),
             ("delta" | "refusal", "refusal") => finder.text(lane.of_kind(Kind::Refusal), value),
-            ("delta" | "text", "reasoning_text" | "reasoning_summary_text") => {
+            ("delta" | "text", "reasoning" | "reasoning_text" | "reasoning_summary_text") => {
                 finder.text(lane.of_kind(Kind::Reasoning), value)
             }
             ("delta", "audio.transcript") => finder.text(lane, value),
@@ -141,6 +141,14 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
                 let tool = finder.tool(lane, "", false);
                 finder.arguments(tool, value);
             }
+            ("delta", "shell_call_output_content") => {
+                for (pipe, text) in finder.fields(lane, value) {
+                    finder.text(
+                        LaneKey { part: hash((root.number("command_index"), pipe)), ..lane.of_kind(Kind::Aside) },
+                        text,
+                    );
+                }
+            }
             (_, "shell_call_output_content" | "image_generation_call") => {
                 finder.other(lane.of_kind(Kind::Aside), &key, value)
             }
@@ -149,7 +157,7 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
     }
     match (subject, step) {
         ("output_item", "done") => finder.close(Close::item(lane)),
-        ("output_text" | "refusal" | "reasoning_text" | "reasoning_summary_text", "done") => {
+        ("output_text" | "refusal" | "reasoning" | "reasoning_text" | "reasoning_summary_text", "done") => {
             finder.close(Close { part: Some(lane.part), ..Close::item(lane) });
         }
         ("completed" | "incomplete" | "failed", "") => (finder.signals.finishing, finder.signals.last) = (true, true),
@@ -189,7 +197,7 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
             | "safety_identifier"
             | "prompt_cache_key"
             | "prompt_cache_retention" => {
-                finder.unknown(LaneKey::ECHO, value);
+                finder.other(LaneKey::ECHO, &key, value);
             }
             _ => finder.envelope(&key, value),
         }
@@ -209,9 +217,18 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
         return;
     }
     let lane = match &*item_type {
+        // Compacting returns the caller's own turns.
+        "message"
+            if item.get("content").is_some_and(|parts| parts.each().all(|it| it.tag("type").starts_with("input_")))
+                && matches!(&*item.tag("role"), "user" | "system" | "developer") =>
+        {
+            return finder.unknown(LaneKey::ECHO, item);
+        }
         "message" => lane,
         "reasoning" | "compaction" => lane.of_kind(Kind::Reasoning),
-        "mcp_list_tools" | "tool_search_output" => return finder.unknown(LaneKey::ECHO, item),
+        "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
+            return finder.unknown(LaneKey::ECHO, item);
+        }
         _ if item_type.ends_with("_call_output") || item_type == "program_output" => {
             return finder.unknown(lane.aside(), item);
         }
