@@ -49,7 +49,7 @@ async fn main() -> Result<(), BoxError> {
     drop(run);
 
     let reviewer = SqlStore::connect(&store).await?;
-    for call in reviewer.pending().await? {
+    for call in reviewer.pending(10).await? {
         println!("A reviewer approves {:?}.", call.answer().iter().map(|text| text.as_str()).collect::<Vec<_>>());
         reviewer.decide(call.id(), Decision::Approved).await?;
     }

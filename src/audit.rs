@@ -1,4 +1,4 @@
-//! Audit events, and who receives them.
+//! Audit events.
 
 use std::time::SystemTime;
 
@@ -130,18 +130,4 @@ impl AuditEvent {
 
 fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&humantime::format_rfc3339_millis(*time))
-}
-
-/// Receives every [`AuditEvent`] of a policy: see [`Policy::add_observer`](crate::Policy::add_observer).
-///
-/// A closure is an observer. It runs on the call's task, so it must not block.
-pub trait Observer: Send + Sync + 'static {
-    /// Takes note of one event.
-    fn observe(&self, event: &AuditEvent);
-}
-
-impl<F: Fn(&AuditEvent) + Send + Sync + 'static> Observer for F {
-    fn observe(&self, event: &AuditEvent) {
-        self(event);
-    }
 }

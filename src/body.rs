@@ -69,6 +69,18 @@ impl From<String> for GuardBody {
     }
 }
 
+impl From<&'static str> for GuardBody {
+    fn from(text: &'static str) -> Self {
+        Bytes::from(text).into()
+    }
+}
+
+impl From<Vec<u8>> for GuardBody {
+    fn from(data: Vec<u8>) -> Self {
+        Bytes::from(data).into()
+    }
+}
+
 impl Body for GuardBody {
     type Data = Bytes;
     type Error = BoxError;

@@ -19,7 +19,7 @@ const CALLER_ID: &str = "caller_id";
 /// Says which rules apply to one call. Put it in the request's extensions, outside the guardrail layers.
 ///
 /// It holds no payload and never reaches a provider. It round-trips through serde, so that a run can be saved and
-/// resumed with all its bans.
+/// resumed with all its bans. Two contexts are equal only if their correlation ids are too.
 ///
 /// ```
 /// use tower_guardrails::ProviderCallContext;

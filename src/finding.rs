@@ -1,5 +1,11 @@
 //! What any check reports to the engine, and the one ranking that holds across all of them.
 
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use tower::BoxError;
+
 use crate::verdict::{Hint, HintKind};
 
 /// The ids of the built-in guardrails.
@@ -35,6 +41,31 @@ pub(crate) struct Finding {
     pub(crate) detail: Hint,
     /// Callers are not told the terms.
     pub(crate) conceal: bool,
+    pub(crate) error: Option<GuardrailError>,
+}
+
+/// A custom guardrail's own error. It could quote the text, so its `Debug` output is empty.
+#[derive(Clone)]
+pub(crate) struct GuardrailError(pub(crate) Arc<dyn Error + Send + Sync>);
+
+impl From<BoxError> for GuardrailError {
+    fn from(error: BoxError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl PartialEq for GuardrailError {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for GuardrailError {}
+
+impl fmt::Debug for GuardrailError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl Finding {
@@ -48,7 +79,7 @@ impl Finding {
             missing: Vec::new(),
             violation: None,
         };
-        Self { rank, detail, conceal: false }
+        Self { rank, detail, conceal: false, error: None }
     }
 
     pub(crate) fn for_caller(&self) -> Hint {

@@ -11,7 +11,8 @@ use crate::verdict::Verdict;
 
 /// A check of the prompt. It runs after secrets are masked and before the term lists.
 ///
-/// [`guardrail_fn`] makes one from a closure.
+/// It sees every role's text, but no media and no arguments of earlier tool calls. [`guardrail_fn`] makes one from a
+/// closure.
 pub trait InputGuardrail: Send + Sync + 'static {
     /// A stable name, for rejections, audit events, metrics and a configuration's `skip`.
     fn id(&self) -> &str;
@@ -22,6 +23,7 @@ pub trait InputGuardrail: Send + Sync + 'static {
     }
 
     /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
+    /// The error is then the [`Rejection`](crate::Rejection)'s `source`.
     fn check_prompt(&self, prompt: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
 }
 
@@ -56,10 +58,11 @@ pub trait OutputGuardrail: Send + Sync + 'static {
     }
 
     /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
+    /// The error is then the [`Rejection`](crate::Rejection)'s `source`.
     fn check_answer(&self, answer: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
 }
 
-/// Makes a guardrail, for prompts or answers, from an id and an async closure.
+/// Makes a guardrail, for prompts or answers, from an id and a closure that returns a future.
 ///
 /// ```
 /// use tower_guardrails::{InputScreenLayer, Policy, guardrail_fn};
@@ -68,6 +71,21 @@ pub trait OutputGuardrail: Send + Sync + 'static {
 ///     Ok(prompt.redact(|text| text.as_str().replace("Bluejay", "the project")))
 /// });
 /// let layer = InputScreenLayer::new(Policy::default()).guardrail(codenames);
+/// ```
+///
+/// The future cannot borrow from the closure, so give it a clone of any state:
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use tower_guardrails::{Verdict, guardrail_fn};
+/// let rivals = Arc::new(vec!["Acme".to_owned()]);
+/// let no_rivals = guardrail_fn("no-rivals", move |answer| {
+///     let rivals = rivals.clone();
+///     async move {
+///         let named = answer.texts().iter().any(|text| rivals.iter().any(|rival| text.as_str().contains(rival)));
+///         Ok(if named { Verdict::deny("The answer names a rival.") } else { Verdict::allow() })
+///     }
+/// });
 /// ```
 pub fn guardrail_fn<F, Fut>(id: impl Into<String>, check: F) -> GuardrailFn<F>
 where
@@ -99,7 +117,8 @@ impl<F> fmt::Debug for GuardrailFn<F> {
     }
 }
 
-macro_rules! closure_guardrail {
+/// Implements a guardrail trait for a closure, and for a guardrail that is shared.
+macro_rules! stock_impls {
     ($guardrail:ident, $check:ident) => {
         impl<F, Fut> $guardrail for GuardrailFn<F>
         where
@@ -118,11 +137,25 @@ macro_rules! closure_guardrail {
                 (self.check)(content).await
             }
         }
+
+        impl<G: $guardrail> $guardrail for Arc<G> {
+            fn id(&self) -> &str {
+                G::id(self)
+            }
+
+            fn is_optional(&self) -> bool {
+                G::is_optional(self)
+            }
+
+            async fn $check(&self, content: Content) -> Result<Verdict, BoxError> {
+                G::$check(self, content).await
+            }
+        }
     };
 }
 
-closure_guardrail!(InputGuardrail, check_prompt);
-closure_guardrail!(OutputGuardrail, check_answer);
+stock_impls!(InputGuardrail, check_prompt);
+stock_impls!(OutputGuardrail, check_answer);
 
 /// A guardrail of either trait with its type erased.
 pub(crate) struct Custom {

@@ -59,12 +59,21 @@
 //! );
 //! ```
 //!
-//! - The handler must answer in the path's format, here Chat Completions. Any other success is a 502.
+//! - The handler must answer in the format that its path's suffix stands for, here Chat Completions. Any other success
+//!   is a 502, so a route of your own that ends in `/messages` or `/responses` needs a [`Dialect`].
 //! - Other routes behind the layer pass if they are a plain `GET` or `HEAD`, and are refused otherwise. Add them after
-//!   `.layer(..)`, give them a [`Dialect`], or name them in the policy's `pass_through`.
+//!   `.layer(..)`, give them a [`Dialect`], or name them in the policy's `pass_through`. With `route_layer`, unknown
+//!   paths keep axum's own 404.
+//! - Inside `Router::nest` the layer sees no prefix, so a nested `/api/chat` needs `Dialect::ollama().at("/chat")`.
 //! - axum's `middleware::from_fn` takes axum's own body only. To have one inside these layers, give it a
 //!   `Router::layer` call of its own.
-//! - Compression goes outside these layers, and decompression of requests too. They refuse a body that is encoded.
+//!
+//! | Other layers | Go | Because |
+//! |---|---|---|
+//! | authentication, the context | outside | inside, the rules have been chosen already |
+//! | CORS | outside | a rejection needs its headers too |
+//! | compression, decompression of requests | outside | the inner service is asked for none, and an encoded body is refused |
+//! | a timeout | inside | outside, it covers all of a held stream and its judges |
 //!
 //! ## hyper
 //!
@@ -226,7 +235,7 @@ mod wire;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use approval::SqlStore;
 pub use approval::{ApprovalStore, Decision, SuspendedCall};
-pub use audit::{AuditEvent, Observer, Outcome};
+pub use audit::{AuditEvent, Outcome};
 pub use body::GuardBody;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

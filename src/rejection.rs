@@ -5,7 +5,7 @@ use std::fmt;
 use http::StatusCode;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::finding::{Finding, Rank, id, strictest};
+use crate::finding::{Finding, GuardrailError, Rank, id, strictest};
 use crate::verdict::{Hint, Stage, Violation};
 
 /// The kind of a [`Rejection`].
@@ -38,6 +38,9 @@ impl RejectionCode {
 ///
 /// A rejection is an HTTP response with this value in its extensions. One that comes after a stream's headers is in
 /// the [`Report`](crate::Report). It serialises to the details that remote callers find under `error.guardrails`.
+///
+/// If a custom guardrail failed, [`Error::source`](std::error::Error::source) is its error. That is neither sent nor
+/// logged, since it could quote the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection(Box<Details>);
 
@@ -49,6 +52,7 @@ struct Details {
     cause: Hint,
     violations: Vec<Violation>,
     approval_id: Option<String>,
+    error: Option<GuardrailError>,
 }
 
 impl Rejection {
@@ -115,6 +119,7 @@ impl Rejection {
         let decisive = || findings.iter().filter(|finding| finding.rank == rank);
         let mut rejection = Self::new(code, status, stage, decisive().next()?.for_caller());
         rejection.0.violations = decisive().filter_map(|finding| finding.detail.violation.clone()).collect();
+        rejection.0.error = decisive().next()?.error.clone();
         Some(rejection)
     }
 
@@ -139,7 +144,7 @@ impl Rejection {
     }
 
     pub(crate) fn new(code: RejectionCode, status: StatusCode, stage: Stage, cause: Hint) -> Self {
-        Self(Box::new(Details { code, status, stage, cause, violations: Vec::new(), approval_id: None }))
+        Self(Box::new(Details { code, status, stage, cause, violations: Vec::new(), approval_id: None, error: None }))
     }
 
     pub(crate) fn with_approval_id(mut self, id: &str) -> Self {
@@ -177,4 +182,8 @@ impl fmt::Display for Rejection {
     }
 }
 
-impl std::error::Error for Rejection {}
+impl std::error::Error for Rejection {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0.error.as_ref()?.0)
+    }
+}

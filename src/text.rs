@@ -30,7 +30,7 @@ pub enum Role {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TextKind {
-    /// What a turn says. Every text of a prompt is of this kind.
+    /// What a turn says.
     Prose,
     /// The model's refusal.
     Refusal,
@@ -76,6 +76,18 @@ impl Text {
             hosted: false,
             name: String::new(),
         }
+    }
+
+    /// The same text as another kind. It begins as [`TextKind::Prose`].
+    #[must_use]
+    pub fn with_kind(self, kind: TextKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The same text as an argument of this tool.
+    #[must_use]
+    pub fn with_tool_name(self, name: &str) -> Self {
+        Self { kind: TextKind::ToolArgument, tool_name: Some(name.into()), ..self }
     }
 
     /// The text, decoded, with its secrets masked unless it is a tool's argument.
@@ -151,7 +163,7 @@ impl Content {
         let changed = offered.filter_map(|(at, text)| Some((at, rewrite(text))).filter(|(_, new)| *new != text.text));
         match changed.collect::<Vec<_>>() {
             changed if changed.is_empty() => Verdict::allow(),
-            changed => Verdict::Redact(Redaction(changed)),
+            changed => Verdict::Redact { redaction: Redaction(changed) },
         }
     }
 }

@@ -32,42 +32,67 @@ impl Stage {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Go on, and hand the caller these hints.
-    Allow(Vec<String>),
+    /// Go on.
+    #[non_exhaustive]
+    Allow {
+        /// What to tell the caller.
+        hints: Vec<String>,
+    },
     /// Go on with changed texts. [`Content::redact`](crate::Content::redact) makes this verdict.
-    Redact(Redaction),
-    /// Reject the call with this message.
-    Deny(String),
-    /// Ask the provider again. A second retry in one call is a denial with this message. On a prompt it is ignored.
-    Retry(String),
-    /// Reject the call with this message until a person approves it.
-    RequireApproval(String),
+    #[non_exhaustive]
+    Redact {
+        /// What changes.
+        redaction: Redaction,
+    },
+    /// Reject the call.
+    #[non_exhaustive]
+    Deny {
+        /// What to tell the caller.
+        message: String,
+    },
+    /// Ask the provider again. A second retry in one call is a denial. **On a prompt it is ignored.**
+    #[non_exhaustive]
+    Retry {
+        /// What to tell the caller if it becomes a denial.
+        message: String,
+    },
+    /// Reject the call until a person approves it.
+    #[non_exhaustive]
+    RequireApproval {
+        /// What to tell the caller and the reviewer.
+        message: String,
+    },
 }
 
 impl Verdict {
     /// Allows, without hints.
     pub fn allow() -> Self {
-        Self::Allow(Vec::new())
+        Self::Allow { hints: Vec::new() }
     }
 
     /// Allows, with one hint.
     pub fn hint(message: impl Into<String>) -> Self {
-        Self::Allow(vec![message.into()])
+        Self::hints([message])
+    }
+
+    /// Allows, with any number of hints.
+    pub fn hints(messages: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Allow { hints: messages.into_iter().map(Into::into).collect() }
     }
 
     /// Denies.
     pub fn deny(message: impl Into<String>) -> Self {
-        Self::Deny(message.into())
+        Self::Deny { message: message.into() }
     }
 
-    /// Asks for another answer.
+    /// Asks for another answer. On a prompt it is ignored, so the prompt passes.
     pub fn retry(message: impl Into<String>) -> Self {
-        Self::Retry(message.into())
+        Self::Retry { message: message.into() }
     }
 
     /// Asks for a person's decision.
     pub fn require_approval(message: impl Into<String>) -> Self {
-        Self::RequireApproval(message.into())
+        Self::RequireApproval { message: message.into() }
     }
 }
 

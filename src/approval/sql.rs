@@ -118,11 +118,16 @@ impl ApprovalStore for SqlStore {
         query.bind(id).bind(now()).fetch_optional(&self.pool).await?.map(parse).transpose()
     }
 
-    async fn pending(&self) -> Result<Vec<SuspendedCall>, BoxError> {
+    async fn pending(&self, limit: usize) -> Result<Vec<SuspendedCall>, BoxError> {
         self.purge().await?;
-        let query =
-            "SELECT record, decision FROM guardrails_suspended_calls WHERE decision IS NULL ORDER BY expires, id";
-        sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().map(parse).collect()
+        let query = "SELECT record, decision FROM guardrails_suspended_calls WHERE decision IS NULL ORDER BY expires, id LIMIT $1";
+        sqlx::query_as(query)
+            .bind(i64::try_from(limit).unwrap_or(i64::MAX))
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(parse)
+            .collect()
     }
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {

@@ -18,7 +18,7 @@ use super::suspended::{Decision, SuspendedCall};
 /// use tower_guardrails::{ApprovalStore, Decision};
 ///
 /// async fn approve_refunds(store: &impl ApprovalStore) -> Result<(), tower::BoxError> {
-///     for call in store.pending().await? {
+///     for call in store.pending(100).await? {
 ///         if call.findings().iter().all(|finding| finding.terms() == ["refund"]) {
 ///             store.decide(call.id(), Decision::Approved).await?;
 ///         }
@@ -33,8 +33,8 @@ pub trait ApprovalStore: Send + Sync + 'static {
     /// The call with this id, with its decision if it has one.
     fn get(&self, id: &str) -> impl Future<Output = Result<Option<SuspendedCall>, BoxError>> + Send;
 
-    /// The calls that await a decision and have not expired, oldest first.
-    fn pending(&self) -> impl Future<Output = Result<Vec<SuspendedCall>, BoxError>> + Send;
+    /// The oldest calls that await a decision and have not expired, `limit` at most.
+    fn pending(&self, limit: usize) -> impl Future<Output = Result<Vec<SuspendedCall>, BoxError>> + Send;
 
     /// Decides a pending call, and says whether this was the decision that counts. Of several at once, only one is.
     fn decide(&self, id: &str, decision: Decision) -> impl Future<Output = Result<bool, BoxError>> + Send;
@@ -49,8 +49,8 @@ impl<S: ApprovalStore> ApprovalStore for Arc<S> {
         S::get(self, id).await
     }
 
-    async fn pending(&self) -> Result<Vec<SuspendedCall>, BoxError> {
-        S::pending(self).await
+    async fn pending(&self, limit: usize) -> Result<Vec<SuspendedCall>, BoxError> {
+        S::pending(self, limit).await
     }
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {

@@ -27,7 +27,11 @@ pub(super) struct Approvals {
 #[derive(Subcommand)]
 enum Action {
     /// List the pending calls, oldest first
-    List,
+    List {
+        /// Show no more than this many
+        #[arg(long, value_name = "N", default_value_t = 1000)]
+        limit: usize,
+    },
     /// Show a call's findings and its masked prompt and answer
     Show { id: String },
     /// Lift the findings that `show` prints
@@ -44,7 +48,13 @@ impl Approvals {
         }
         let store = open(&self.store).await?;
         let lines = match self.action {
-            Action::List => store.pending().await?.iter().map(summary).collect(),
+            Action::List { limit } => {
+                let pending = store.pending(limit.saturating_add(1)).await?;
+                if pending.len() > limit {
+                    eprintln!("More than {limit} calls are pending; raise --limit to see the newer ones.");
+                }
+                pending.iter().take(limit).map(summary).collect()
+            }
             Action::Show { id } => show(&get(&store, &id).await?),
             Action::Approve { id } => vec![decide(&store, &id, Decision::Approved).await?],
             Action::Deny { id } => vec![decide(&store, &id, Decision::Denied).await?],

@@ -7,7 +7,9 @@ use crate::verdict::Hint;
 
 /// A call's hints and its rejection, in the extensions of every screened response.
 ///
-/// It is complete when the response's body has ended. Clones see the same call.
+/// It is complete when the response's body has ended; until then a stream's looks like a pass. Clones see the same
+/// call. A server that only wants a record of outcomes is better served by
+/// [`Policy::add_observer`](crate::Policy::add_observer).
 ///
 /// ```
 /// use http_body_util::BodyExt;

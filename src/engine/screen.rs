@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use tower::BoxError;
 
 use super::offload::offload;
 use super::station::Plan;
@@ -83,24 +84,26 @@ impl Screened {
     async fn ask(&mut self, scope: &Scope, stage: Stage, guardrail: &Custom) {
         let content = Content::new(scope.context.clone(), stage, self.view.texts.iter().cloned());
         let verdict = tokio::time::timeout(scope.model().limits.idle(), (guardrail.check)(content)).await;
-        // The guardrail's own error could quote the text, so it goes nowhere.
-        let failed = || {
-            (Rank::NotChecked, vec![format!("The {} was not checked: \"{}\" failed.", stage.as_str(), guardrail.id)])
-        };
-        let (rank, messages) = match verdict {
-            Ok(Ok(Verdict::Allow(hints))) => (Rank::Hint, hints),
-            Ok(Ok(Verdict::Deny(message))) => (Rank::Deny, vec![message]),
-            Ok(Ok(Verdict::Retry(_))) if stage == Stage::Prompt => return,
-            Ok(Ok(Verdict::Retry(message))) => (Rank::Retry, vec![message]),
-            Ok(Ok(Verdict::RequireApproval(message))) => (Rank::Approval, vec![message]),
-            Ok(Ok(Verdict::Redact(redaction))) => {
+        let (rank, messages) = match verdict.unwrap_or_else(|late| Err(late.into())) {
+            Ok(Verdict::Allow { hints }) => (Rank::Hint, hints),
+            Ok(Verdict::Deny { message }) => (Rank::Deny, vec![message]),
+            Ok(Verdict::Retry { .. }) if stage == Stage::Prompt => return,
+            Ok(Verdict::Retry { message }) => (Rank::Retry, vec![message]),
+            Ok(Verdict::RequireApproval { message }) => (Rank::Approval, vec![message]),
+            Ok(Verdict::Redact { redaction }) => {
                 if redaction.0.into_iter().all(|(at, new)| self.transcript.redact(&mut self.view, at, new)) {
                     return self.redacted_by.push(guardrail.id.clone());
                 }
-                failed()
+                return self.fail(stage, guardrail, "the redaction was made from other content".into());
             }
-            Ok(Err(_)) | Err(_) => failed(),
+            Err(error) => return self.fail(stage, guardrail, error),
         };
         self.findings.extend(messages.into_iter().map(|message| Finding::new(rank, &guardrail.id, message)));
+    }
+
+    fn fail(&mut self, stage: Stage, guardrail: &Custom, error: BoxError) {
+        let message = format!("The {} was not checked: \"{}\" failed.", stage.as_str(), guardrail.id);
+        self.findings
+            .push(Finding { error: Some(error.into()), ..Finding::new(Rank::NotChecked, &guardrail.id, message) });
     }
 }

@@ -8,7 +8,7 @@ use http::{Request, Response, StatusCode};
 use http_body::Body;
 use tower::{BoxError, Layer, Service};
 
-use super::service::ResponseFuture;
+use super::service::{ResponseFuture, inner_accessors};
 use crate::body::GuardBody;
 use crate::context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 use crate::engine::{Call, strip_private};
@@ -43,7 +43,7 @@ impl ContextLayer {
         Self::from_fn(move |_| context.clone().with_fresh_id())
     }
 
-    /// Builds the context from each request's head.
+    /// Builds the context from each request's head. To look something up or refuse a caller, use your own middleware.
     pub fn from_fn(build: impl Fn(&Parts) -> ProviderCallContext + Send + Sync + 'static) -> Self {
         Self { build: Arc::new(move |request| Ok(build(request))) }
     }
@@ -105,6 +105,8 @@ pub struct ContextService<S> {
     inner: S,
     layer: ContextLayer,
 }
+
+inner_accessors!(ContextService);
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for ContextService<S>
 where

@@ -22,7 +22,7 @@ use crate::policy::Policy;
 /// // A stand-in for tests. Without `client`, the judges' providers are called over HTTP(S).
 /// let finds_nothing = tower::service_fn(|_request: http::Request<GuardBody>| async {
 ///     let answer = r#"{"choices": [{"message": {"content": "{\"violations\": []}"}}]}"#;
-///     Ok::<_, tower::BoxError>(http::Response::new(GuardBody::from(answer.to_owned())))
+///     Ok::<_, tower::BoxError>(http::Response::new(GuardBody::from(answer)))
 /// });
 /// let layer = JudgeLayer::new(Policy::default()).client(finds_nothing);
 /// ```

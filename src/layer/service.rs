@@ -18,7 +18,8 @@ use crate::engine::{self, Provider, Station};
 macro_rules! guardrail_layer {
     ($layer:ident) => {
         impl $layer {
-            /// Adds a [`Dialect`](crate::Dialect) for the application's own routes. Layers further in inherit it.
+            /// Adds a [`Dialect`](crate::Dialect) for the application's own routes. Of several layers, give it to the
+            /// outermost: those further in inherit it.
             #[must_use]
             pub fn dialect(mut self, dialect: crate::Dialect) -> Self {
                 std::sync::Arc::make_mut(&mut self.station().routing).dialects.push(dialect);
@@ -51,22 +52,30 @@ pub struct Guardrails<S> {
     pub(crate) station: Arc<Station>,
 }
 
-impl<S> Guardrails<S> {
-    /// The inner service.
-    pub fn get_ref(&self) -> &S {
-        &self.inner
-    }
+/// Gives a service the accessors that tower's own have.
+macro_rules! inner_accessors {
+    ($service:ident) => {
+        impl<S> $service<S> {
+            /// The inner service.
+            pub fn get_ref(&self) -> &S {
+                &self.inner
+            }
 
-    /// The inner service, mutably.
-    pub fn get_mut(&mut self) -> &mut S {
-        &mut self.inner
-    }
+            /// The inner service, mutably.
+            pub fn get_mut(&mut self) -> &mut S {
+                &mut self.inner
+            }
 
-    /// The inner service, without the guardrails.
-    pub fn into_inner(self) -> S {
-        self.inner
-    }
+            /// The inner service, without this one.
+            pub fn into_inner(self) -> S {
+                self.inner
+            }
+        }
+    };
 }
+pub(super) use inner_accessors;
+
+inner_accessors!(Guardrails);
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Guardrails<S>
 where

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// A fault of a policy or a term file. It displays as `FILE:LINE: what is wrong; how to fix it`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct PolicyError {
     pub(super) file: Option<PathBuf>,
     pub(super) line: Option<usize>,
@@ -48,6 +48,13 @@ impl fmt::Display for PolicyError {
         };
         // Both parts can quote the policy, and end up in logs and terminals.
         f.write_str(&printable(&(place + &self.message)))
+    }
+}
+
+/// As it displays, since this is what `main` and `unwrap` print.
+impl fmt::Debug for PolicyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

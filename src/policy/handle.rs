@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 use super::error::PolicyError;
 use super::model::Model;
 use super::snapshot::{Snapshot, Source};
-use crate::audit::{AuditEvent, Observer};
+use crate::audit::AuditEvent;
 use crate::meter;
 
 /// Configurations, term lists, rule sets and limits, compiled and ready for the layers.
@@ -42,9 +42,11 @@ use crate::meter;
 #[derive(Clone)]
 pub struct Policy(Arc<Shared>);
 
+type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
+
 struct Shared {
     current: ArcSwap<Snapshot>,
-    observers: ArcSwap<Vec<Arc<dyn Observer>>>,
+    observers: ArcSwap<Vec<Observer>>,
     /// Keeps a slow reload from overwriting the result of a later one.
     reloading: Mutex<()>,
 }
@@ -103,16 +105,15 @@ impl Policy {
 
     /// Sends the audit events of all layers that use this handle, or a clone of it, to `observer`.
     ///
-    /// Each event also goes to `tracing`, at level INFO with the target `tower_guardrails::audit`.
+    /// It runs on the call's task, so it must not block. Each event also goes to `tracing`, at level INFO with the
+    /// target `tower_guardrails::audit`.
     ///
     /// ```
-    /// use tower_guardrails::{AuditEvent, Policy};
-    ///
-    /// let policy = Policy::default();
-    /// policy.add_observer(|event: &AuditEvent| println!("{} {}", event.guardrail(), event.outcome().as_str()));
+    /// let policy = tower_guardrails::Policy::default();
+    /// policy.add_observer(|event| println!("{} {}", event.guardrail(), event.outcome().as_str()));
     /// ```
-    pub fn add_observer(&self, observer: impl Observer) {
-        let observer: Arc<dyn Observer> = Arc::new(observer);
+    pub fn add_observer(&self, observer: impl Fn(&AuditEvent) + Send + Sync + 'static) {
+        let observer: Observer = Arc::new(observer);
         self.0.observers.rcu(|known| known.iter().chain([&observer]).cloned().collect::<Vec<_>>());
     }
 
@@ -142,7 +143,7 @@ impl Policy {
             &[("guardrail", event.guardrail.clone().into()), ("stage", stage.into()), ("outcome", outcome.into())],
             1,
         );
-        self.0.observers.load().iter().for_each(|observer| observer.observe(event));
+        self.0.observers.load().iter().for_each(|observer| observer(event));
     }
 
     fn new(source: Source) -> Result<Self, PolicyError> {

@@ -12,7 +12,7 @@ use super::routing::normal_path;
 ///
 /// The providers' own paths need none: their dialect follows from the path's suffix. Any layer takes one or more with
 /// `.dialect(..)`, and the layers inside it inherit them. A dialect claims every path behind the layer, `GET` included,
-/// unless [`at`](Self::at) binds it to one.
+/// unless [`at`](Self::at) binds it to some.
 ///
 /// ```
 /// use tower_guardrails::{Dialect, GuardrailsLayer, Policy};
@@ -26,7 +26,8 @@ use super::routing::normal_path;
 #[derive(Clone, PartialEq)]
 pub struct Dialect {
     pub(super) format: Format,
-    pub(super) path: Option<String>,
+    /// The suffixes that it is bound to.
+    pub(super) paths: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -65,7 +66,8 @@ impl Dialect {
     /// JSON whose text is at the given paths, in a whole answer, server-sent events or NDJSON.
     ///
     /// A path is keys joined by dots. `*` is every key and `[]` every element, and a path that ends at an object or
-    /// an array means all strings beneath. Only what the paths name is screened. In a stream, the strings at one place
+    /// an array means all strings beneath. Only what the paths name is screened, so a request or a whole answer that
+    /// has none of its paths is refused: a field has probably been renamed. In a stream, the strings at one place
     /// continue each other, and the end of the body is the end of the answer. Errors have OpenAI's shape.
     ///
     /// # Errors
@@ -98,17 +100,37 @@ impl Dialect {
         descriptor_set: &[u8],
         methods: impl IntoIterator<Item = super::GrpcMethod>,
     ) -> Result<Self, DialectError> {
-        Ok(Self { format: Format::Grpc(Arc::new(super::grpc::Methods::new(descriptor_set, methods)?)), path: None })
+        Ok(Self {
+            format: Format::Grpc(Arc::new(super::grpc::Methods::new(descriptor_set, methods)?)),
+            paths: Vec::new(),
+        })
     }
 
-    /// Binds the dialect to the paths that end in `suffix`.
+    /// Binds the dialect to the paths that end in `suffix`, besides those that it is bound to already.
+    ///
+    /// As in axum, `{id}` stands for one segment and `{*rest}` for all that follow. A layer inside `Router::nest` sees
+    /// its paths without that prefix.
     #[must_use]
-    pub fn at(self, suffix: &str) -> Self {
-        Self { path: Some(normal_path(suffix).into()), ..self }
+    pub fn at(mut self, suffix: &str) -> Self {
+        self.paths.push(normal_path(suffix).into());
+        self
+    }
+
+    /// Whether it is bound to this path, which is in normal form.
+    pub(super) fn is_at(&self, path: &str) -> bool {
+        let fits = |suffix: &str, path: &str| {
+            let mut segments = path.rsplit('/').filter(|it| !it.is_empty());
+            let mut wanted = suffix.rsplit('/').filter(|it| !it.is_empty());
+            wanted.all(|wanted| segments.next().is_some_and(|it| it == wanted || wanted.starts_with('{')))
+        };
+        self.paths.iter().any(|suffix| match suffix.split_once("/{*") {
+            Some((before, _)) => path.match_indices('/').any(|(end, _)| fits(before, &path[..end])),
+            None => fits(suffix, path),
+        })
     }
 
     fn http(codec: Codec) -> Self {
-        Self { format: Format::Http(codec), path: None }
+        Self { format: Format::Http(codec), paths: Vec::new() }
     }
 }
 
@@ -121,7 +143,7 @@ impl fmt::Debug for Dialect {
             #[cfg(feature = "grpc")]
             Format::Http(Codec::Grpc(_)) | Format::Grpc(_) => "grpc",
         };
-        f.debug_struct("Dialect").field("name", &name).field("at", &self.path).finish()
+        f.debug_struct("Dialect").field("name", &name).field("at", &self.paths).finish()
     }
 }
 

@@ -50,6 +50,7 @@ pub(crate) enum Unreadable {
     Ambiguous,
     TokenIds,
     Shape,
+    NoPath,
     Encoded,
     Cut,
     Broken,
@@ -71,7 +72,8 @@ impl fmt::Display for Unreadable {
                 "a key is repeated, in another letter case or of the wrong type, so it reads in two ways"
             }
             Self::TokenIds => "it holds token ids in place of text",
-            Self::Shape => "it does not have its dialect's shape",
+            Self::Shape => "it does not have the shape of the dialect that its path stands for",
+            Self::NoPath => "it has none of the JSON paths that its dialect names",
             Self::Encoded => "it has a content encoding that is not decoded here",
             Self::Cut => "it ended before it was complete",
             Self::Broken => "its connection or its compression broke",

@@ -1,5 +1,6 @@
 //! The dialect of an application's own JSON, given by paths.
 
+use super::Unreadable;
 use super::dialect::DialectError;
 use super::event::LaneKey;
 use super::finder::{Finder, hash};
@@ -29,9 +30,13 @@ impl Paths {
     }
 
     pub(super) fn prompt(&self, finder: &mut Finder<'_>, root: Value<'_>) {
+        let mut found = self.prompt.is_empty() || root.is_empty();
         for path in &self.prompt {
             let lane = finder.turn(Role::User);
-            visit(finder, lane, root, path);
+            found |= visit(finder, lane, root, path);
+        }
+        if !found {
+            finder.refuse(Unreadable::NoPath);
         }
     }
 

@@ -77,8 +77,10 @@ impl Routing {
             _ => {}
         }
         let what = if upgrade { "a protocol upgrade" } else { "this method and path" };
+        let screen =
+            if upgrade || self.gateway { "" } else { " To screen it, give the outermost layer a `Dialect` for it." };
         let message = format!(
-            "The guardrails cannot screen {what}. To forward it unscreened, add its path to `pass_through` in the policy."
+            "The guardrails cannot screen {what}.{screen} To forward it unscreened, add its path to `pass_through` in the policy."
         );
         refuse(StatusCode::NOT_FOUND, message)
     }
@@ -101,12 +103,12 @@ impl Routing {
 
     /// The claim of one of the application's own dialects. Those bound to a path come first.
     fn own(&self, request: &Parts, path: &str, passes: bool) -> Option<Claim> {
-        let bound = self.dialects.iter().filter(|it| it.path.as_ref().is_some_and(|suffix| path.ends_with(suffix)));
-        let unbound = self.dialects.iter().filter(|it| it.path.is_none());
+        let bound = self.dialects.iter().filter(|it| it.is_at(path));
+        let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
         bound.chain(unbound).find_map(|dialect| match &dialect.format {
             #[cfg(feature = "grpc")]
             Format::Grpc(methods) => methods.claim(request.uri.path()),
-            Format::Http(_) if request.method == Method::HEAD || (passes && dialect.path.is_none()) => None,
+            Format::Http(_) if request.method == Method::HEAD || (passes && dialect.paths.is_empty()) => None,
             Format::Http(codec) => {
                 let bodiless = request.method == Method::GET && !has_body(request);
                 let endpoint = if bodiless { Endpoint::Fetch } else { Endpoint::Generate };

@@ -33,11 +33,12 @@ impl ApprovalStore for Memory {
             .transpose()?)
     }
 
-    async fn pending(&self) -> Result<Vec<SuspendedCall>, BoxError> {
+    async fn pending(&self, limit: usize) -> Result<Vec<SuspendedCall>, BoxError> {
         let calls: Vec<SuspendedCall> = serde_json::from_value(json!(*self.0.lock().unwrap()))?;
         Ok(calls
             .into_iter()
             .filter(|call| call.decision().is_none() && call.expires_at() > SystemTime::now())
+            .take(limit)
             .collect())
     }
 
@@ -82,7 +83,7 @@ async fn resumed_by_another_replica<S: ApprovalStore + Clone>(first: &S, second:
         let repeat = || format.ask(&key(), stream).header(TICKET, &id);
         assert_eq!(ticket(&there.send(repeat()).await), id);
 
-        let call = second.pending().await.unwrap().into_iter().find(|call| call.id() == id).unwrap();
+        let call = second.pending(usize::MAX).await.unwrap().into_iter().find(|call| call.id() == id).unwrap();
         let answer = format!("A refund,\0 {MASKED_KEY}");
         assert_eq!(
             (call.stage(), call.prompt()[0].as_str(), call.answer()[0].as_str()),

@@ -130,3 +130,12 @@ async fn an_input_guardrail_sees_masked_texts_with_their_roles_unless_it_is_skip
         [Role::System, Role::User, Role::Assistant, Role::Tool].map(|role| (role, MASKED_KEY.to_owned()))
     );
 }
+
+#[tokio::test]
+async fn a_guardrails_error_is_the_rejections_source_and_nowhere_else() {
+    let shared = std::sync::Arc::new(Obedient("a"));
+    let reply =
+        World::with(policy(json!({})), |layer| layer.input_guardrail(shared)).send(Chat.ask("a:fail", false)).await;
+    assert_eq!(std::error::Error::source(reply.rejection()).unwrap().to_string(), "quotes Marzipan");
+    assert!(!format!("{0} {0:?} {1}", reply.rejection(), reply.body).contains("Marzipan"));
+}

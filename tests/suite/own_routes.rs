@@ -51,6 +51,7 @@ async fn json_paths_whole_as_events_and_as_lines() {
             );
         }
         assert_eq!(reply(Answer::json(json!({"renamed": "cheap"}))).await.code(), NOT_CHECKED);
+        assert_eq!(world.send(post("/ask", json!({"renamed": key}).to_string())).await.code(), BAD);
     }
 }
 
@@ -76,19 +77,23 @@ async fn plain_text_whole_streamed_and_as_events() {
 async fn a_dialect_bound_to_a_path_leaves_the_others_and_is_inherited() {
     let (policy, provider) = (bans_cheap("hold"), Provider::default());
     let outer = InputScreenLayer::new(policy.clone())
-        .dialect(json_dialect().at("/ask"))
+        .dialect(json_dialect().at("/ask").at("/threads/{id}/reply").at("/docs/{*rest}"))
         .dialect(Dialect::anthropic().at("/Claude/"));
     let service = ServiceBuilder::new().layer(outer).layer(TermListLayer::new(policy)).service(provider.clone());
     let [whole, ..] = deliveries(&["cheap"]);
     for (path, answer) in [
-        ("/app/ask", whole),
+        ("/app/ask", whole.clone()),
+        ("/threads/7/reply", whole.clone()),
+        ("/app/docs/a/b", whole),
         ("/claude", Format::Anthropic.whole("cheap")),
         ("/v1/chat/completions", Chat.whole("cheap")),
     ] {
         provider.says([answer]);
         assert_eq!(send(&service, post(path, "{}")).await.code(), BLOCKED, "{path}");
     }
-    assert_eq!(send(&service, post("/task", "{}")).await.status, 404);
+    for path in ["/task", "/threads/reply", "/threads/7/8/reply", "/docs"] {
+        assert_eq!(send(&service, post(path, "{}")).await.status, 404, "{path}");
+    }
     assert_eq!(send(&service, http::Request::get("/health").body(Default::default()).unwrap()).await.status, 200);
 }
 

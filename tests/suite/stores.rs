@@ -42,7 +42,8 @@ async fn expired_calls_are_purged(url: &str, raw_url: &str) {
     let pool = sqlx::AnyPool::connect(raw_url).await.unwrap();
     let rows = async || sqlx::query("SELECT id FROM guardrails_suspended_calls").fetch_all(&pool).await.unwrap().len();
     assert!(store.get("old").await.unwrap().is_none() && !store.decide("old", Decision::Approved).await.unwrap());
-    assert_eq!((rows().await, store.pending().await.unwrap().len(), rows().await), (2, 1, 1));
+    assert_eq!((rows().await, store.pending(usize::MAX).await.unwrap().len(), rows().await), (2, 1, 1));
+    assert!(store.pending(0).await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -113,7 +114,7 @@ async fn a_store_of_the_first_release_opens_whole() {
     let file = folder.path().join("calls.db");
     std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
     let store = SqlStore::connect(&format!("sqlite:{}", file.display())).await.unwrap();
-    let [call] = &store.pending().await.unwrap()[..] else { panic!("one call is pending") };
+    let [call] = &store.pending(usize::MAX).await.unwrap()[..] else { panic!("one call is pending") };
     assert_eq!(
         (call.context().guardrail_configurations(), call.findings()[0].terms()),
         (vec![2], &["refund".to_owned()][..])
