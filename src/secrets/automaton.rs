@@ -1,7 +1,5 @@
 //! One set of patterns as an anchored DFA, and the runs of it that are alive in a text.
 
-use std::ops::Range;
-
 use regex_automata::dfa::{Automaton as _, StartKind, dense};
 use regex_automata::nfa::thompson;
 use regex_automata::util::primitives::StateID;
@@ -11,7 +9,8 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use super::catalogue::{PRIVATE_KEY, RULES};
-use super::confirm::{Candidate, confirm};
+use super::confirm::{Candidate, confirm, holds_key};
+use super::mask::{Mask, escape_rest};
 use super::personal::Personal;
 use super::sieve::Sieve;
 
@@ -108,7 +107,7 @@ impl Automaton {
 
     fn new(set: Set, patterns: &[Hir]) -> Option<Self> {
         let kind = if matches!(set, Set::Operator) { MatchKind::LeftmostFirst } else { MatchKind::All };
-        let dfa = dense_dfa(patterns, kind, StartKind::Anchored)?;
+        let dfa = dense_dfa(patterns, kind)?;
         let start = |before| dfa.start_state(&start::Config::new().anchored(Anchored::Yes).look_behind(before)).ok();
         let starts = (0..=u8::MAX).map(Some).chain([None]).map(start).collect::<Option<_>>()?;
         // Every other pattern is the catalogue's leads, and the only pattern of any other set.
@@ -116,7 +115,7 @@ impl Automaton {
         let config = meta::Config::new().utf8_empty(false).onepass(false);
         let finder = meta::Builder::new().configure(config).build_from_hir(&sought).ok()?;
         let sieve = match set {
-            Set::Catalogue => Some(Sieve::new(&dense_dfa(&[sought], MatchKind::All, StartKind::Unanchored)?)?),
+            Set::Catalogue => Some(Sieve::new(&dfa, start(Some(b' '))?)?),
             _ => None,
         };
         Some(Self { set, dfa, starts, finder, sieve })
@@ -129,7 +128,7 @@ impl Automaton {
         window: Window<'_>,
         mut at: usize,
         end: bool,
-        masks: &mut Vec<Range<usize>>,
+        masks: &mut Vec<Mask>,
     ) {
         let bytes = window.text.as_bytes();
         if end && runs.is_empty() && self.sieve.as_ref().is_some_and(|sieve| !sieve.admits(&bytes[at..])) {
@@ -174,7 +173,7 @@ impl Automaton {
         runs.iter_mut().filter(is_word).map(|run| run.body = end).count() > 0
     }
 
-    fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Range<usize>>) {
+    fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Mask>) {
         let (bytes, offset) = (window.text.as_bytes(), window.base + at);
         let state = self.start_state(&bytes[..at]);
         if !self.dfa.is_dead_state(self.dfa.next_state(state, bytes[at])) {
@@ -189,8 +188,8 @@ impl Automaton {
         let mut kept = 0;
         for index in 0..runs.len() {
             let run = runs[index];
-            // An earlier run in the same state will match whatever this one would, and more.
-            if self.dfa.is_dead_state(run.state) || runs[..kept].iter().any(|earlier| earlier.state == run.state) {
+            let twins = || runs[..kept].iter().filter(|earlier| earlier.state == run.state).count();
+            if self.dfa.is_dead_state(run.state) || twins() >= self.max_twins() {
                 self.conclude(&run, window, masks);
             } else {
                 runs[kept] = run;
@@ -200,11 +199,18 @@ impl Automaton {
         runs.truncate(kept);
     }
 
+    /// How many runs may share a state. An earlier one will match whatever a later one would, and more. But a
+    /// credential can stand inside what turns out to be none, such as a link after `password:`.
+    fn max_twins(&self) -> usize {
+        if matches!(self.set, Set::Catalogue) { 4 } else { 1 }
+    }
+
     fn start_state(&self, before: &[u8]) -> StateID {
         let previous = match before {
             [] => return self.starts[256],
             [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] | [.., b'%', b'2' | b'3', _] => b' ',
-            [.., b'_'] if !matches!(self.set, Set::Operator) => b' ',
+            // An underscore, or the end of a terminal's colour code
+            [.., b'_'] | [.., b'[' | b'0'..=b'9', b'm'] if !matches!(self.set, Set::Operator) => b' ',
             [.., byte] => *byte,
         };
         self.starts[usize::from(previous)]
@@ -246,13 +252,13 @@ impl Automaton {
     }
 
     #[inline]
-    fn conclude(&self, run: &Run, window: Window<'_>, masks: &mut Vec<Range<usize>>) {
+    fn conclude(&self, run: &Run, window: Window<'_>, masks: &mut Vec<Mask>) {
         if let Some(longest) = run.longest {
             masks.extend(self.confirmed(run.start, longest, window));
         }
     }
 
-    fn confirmed(&self, start: usize, longest: Longest, window: Window<'_>) -> Option<Range<usize>> {
+    fn confirmed(&self, start: usize, longest: Longest, window: Window<'_>) -> Option<Mask> {
         let [start, body, end] = [start, longest.body, longest.end].map(|offset| offset - window.base);
         let candidate = Candidate {
             before: &window.text.as_bytes()[start.saturating_sub(CONTEXT)..start],
@@ -262,36 +268,25 @@ impl Automaton {
         let secret = match self.set {
             Set::Catalogue => confirm(RULES[longest.rule].check, &candidate)?,
             Set::Personal(kind) => kind.confirm(&candidate)?,
+            Set::PrivateKey if !holds_key(candidate.body) => return None,
             Set::PrivateKey | Set::Operator => 0..candidate.body.len(),
         };
-        let from =
-            secret.start.max(escape_rest(&window.text.as_bytes()[start.saturating_sub(CONTEXT)..body], candidate.body));
-        (from < secret.end).then_some(longest.body + from..longest.body + secret.end)
+        let before = &window.text.as_bytes()[start.saturating_sub(CONTEXT)..body];
+        let from = secret.start.max(escape_rest(before, candidate.body));
+        let range = longest.body + from..longest.body + secret.end;
+        (from < secret.end).then(|| Mask::new(range, before, &candidate.body[..secret.end]))
     }
 }
 
-fn dense_dfa(patterns: &[Hir], kind: MatchKind, start: StartKind) -> Option<dense::DFA<Vec<u32>>> {
+fn dense_dfa(patterns: &[Hir], kind: MatchKind) -> Option<dense::DFA<Vec<u32>>> {
     let config = thompson::Config::new()
         .utf8(false)
         .nfa_size_limit(Some(MAX_BYTES))
         .which_captures(thompson::WhichCaptures::None);
     let nfa = thompson::Compiler::new().configure(config).build_many_from_hir(patterns).ok()?;
-    let config = dense::Config::new().match_kind(kind).start_kind(start).accelerate(false);
+    let config = dense::Config::new().match_kind(kind).start_kind(StartKind::Anchored).accelerate(false);
     let config = config.dfa_size_limit(Some(MAX_BYTES)).determinize_size_limit(Some(MAX_BYTES));
     dense::Builder::new().configure(config).build_from_nfa(&nfa).ok()
-}
-
-/// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.
-fn escape_rest(before: &[u8], body: &str) -> usize {
-    let Some(slash) = before.iter().rposition(|&byte| byte == b'\\') else { return 0 };
-    let is_escaped = before[..slash].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-    let mut escape = before[slash + 1..].iter().chain(body.as_bytes());
-    let length = match escape.next() {
-        Some(b'n' | b'r' | b't') if !is_escaped => 1,
-        Some(b'u') if !is_escaped && escape.take(4).filter(|digit| digit.is_ascii_hexdigit()).count() == 4 => 5,
-        _ => 0,
-    };
-    (slash + 1 + length).saturating_sub(before.len())
 }
 
 fn map_looks(hir: &Hir, map: fn(Look) -> Hir) -> Hir {

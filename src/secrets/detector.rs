@@ -1,13 +1,11 @@
 //! The pattern sets of a policy, run side by side over a text.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use super::automaton::{Automaton, CONTEXT, Run, Window};
+use super::mask::{MASK, Mask, join_overlaps};
 use super::personal::Personal;
-
-pub(crate) const MASK: &str = "***";
 
 /// The longest string that is masked for its name alone.
 const MAX_ASSIGNED: usize = 16 << 10;
@@ -34,7 +32,7 @@ impl Detector {
     }
 
     /// What to mask in a whole text, in order and without overlaps.
-    pub(crate) fn find(&self, text: &str) -> Vec<Range<usize>> {
+    pub(crate) fn find(&self, text: &str) -> Vec<Mask> {
         let (mut masks, mut runs) = (Vec::new(), Vec::new());
         for automaton in &self.0 {
             automaton.feed(&mut runs, Window { text, base: 0 }, 0, true, &mut masks);
@@ -44,8 +42,8 @@ impl Detector {
     }
 
     /// `find` for the string of a JSON member, which is masked whole if its `name` makes it a credential.
-    pub(crate) fn find_in_member(&self, name: &str, text: &str) -> Vec<Range<usize>> {
-        if self.is_assigned(name, text) { std::iter::once(0..text.len()).collect() } else { self.find(text) }
+    pub(crate) fn find_in_member(&self, name: &str, text: &str) -> Vec<Mask> {
+        if self.is_assigned(name, text) { vec![Mask { range: 0..text.len(), with: MASK }] } else { self.find(text) }
     }
 
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -55,8 +53,8 @@ impl Detector {
     pub(crate) fn mask_member<'a>(&self, name: &str, text: &'a str) -> Cow<'a, str> {
         let (mut masked, mut from) = (String::new(), 0);
         for secret in self.find_in_member(name, text) {
-            masked.extend([&text[from..secret.start], MASK]);
-            from = secret.end;
+            masked.extend([&text[from..secret.range.start], secret.with]);
+            from = secret.range.end;
         }
         if from == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[from..]) }
     }
@@ -68,7 +66,7 @@ impl Detector {
         }
         let (member, mut masks) = (format!("{name}\":{}", serde_json::Value::from(text)), Vec::new());
         self.0[0].feed(&mut Vec::new(), Window { text: &member, base: 0 }, 0, true, &mut masks);
-        masks.contains(&(name.len() + 3..member.len() - 1))
+        masks.iter().any(|mask| mask.range == (name.len() + 3..member.len() - 1))
     }
 }
 
@@ -79,14 +77,14 @@ pub(crate) struct Scanner {
     text: String,
     base: usize,
     runs: Vec<Vec<Run>>,
-    masks: Vec<Range<usize>>,
+    masks: Vec<Mask>,
     held_from: usize,
     settled: usize,
 }
 
 impl Scanner {
     /// Takes more text, or the last of it, and returns the masks that are now final.
-    pub(crate) fn push(&mut self, detector: &Detector, text: &str, end: bool) -> Vec<Range<usize>> {
+    pub(crate) fn push(&mut self, detector: &Detector, text: &str, end: bool) -> Vec<Mask> {
         let at = self.text.len();
         self.text.push_str(text);
         self.runs.resize(detector.0.len(), Vec::new());
@@ -120,25 +118,14 @@ impl Scanner {
         self.settled
     }
 
-    fn settle(&mut self, held_from: usize) -> Vec<Range<usize>> {
+    fn settle(&mut self, held_from: usize) -> Vec<Mask> {
         if held_from <= self.held_from {
             return Vec::new();
         }
         self.held_from = held_from;
         join_overlaps(&mut self.masks);
-        let complete = self.masks.partition_point(|mask| mask.end <= held_from);
-        self.settled = self.masks.get(complete).map_or(held_from, |mask| mask.start.min(held_from));
+        let complete = self.masks.partition_point(|mask| mask.range.end <= held_from);
+        self.settled = self.masks.get(complete).map_or(held_from, |mask| mask.range.start.min(held_from));
         self.masks.drain(..complete).collect()
     }
-}
-
-fn join_overlaps(masks: &mut Vec<Range<usize>>) {
-    masks.sort_unstable_by_key(|mask| mask.start);
-    masks.dedup_by(|later, earlier| {
-        let overlaps = later.start < earlier.end;
-        if overlaps {
-            earlier.end = earlier.end.max(later.end);
-        }
-        overlaps
-    });
 }

@@ -1,7 +1,7 @@
 //! Finds secrets in a text, whole or piece by piece.
 //!
 //! All patterns of a set run as one anchored automaton, started anew at every byte. The runs that are still alive say
-//! what a stream must hold back, however long a secret is. Runs that reach the same state are merged, which keeps the
+//! what a stream must hold back, however long a secret is. Only a few runs may share a state, which keeps the
 //! work linear. A whole text skips ahead with an ordinary search while no run is alive.
 
 mod assignment;
@@ -9,8 +9,10 @@ mod automaton;
 mod catalogue;
 mod confirm;
 mod detector;
+mod mask;
 mod personal;
 mod sieve;
 
-pub(crate) use detector::{Detector, MASK, Scanner};
+pub(crate) use detector::{Detector, Scanner};
+pub(crate) use mask::{MASK, Mask};
 pub(crate) use personal::Personal;

@@ -23,17 +23,22 @@ impl Personal {
             Self::Iban => {
                 r"\b(?:[A-Z]{2}[0-9]{2}(?:(?:[ -]|\xC2\xA0)?[A-Z0-9]){11,31}|[a-z]{2}[0-9]{2}(?: ?[0-9]){11,31})"
             }
-            Self::Card => r"\b[2-6](?:(?:[ -]|\xC2\xA0)?[0-9]){12,19}[A-Za-z]?",
-            Self::Phone => r"\+[1-9](?:(?:[ ./-]|\xC2\xA0)?\(?[0-9]\)?){6,16}",
+            Self::Card => r"\b(?:2[2-7]|[3-6][0-9])(?:(?:[ -]|\xC2\xA0)?[0-9]){11,18}[A-Za-z]?",
+            Self::Phone => r"\+[1-9](?:(?:[ ./-]| [/-] |\xC2\xA0)?\(?[0-9]\)?){6,16}",
         }
     }
 
     pub(super) fn confirm(self, candidate: &Candidate<'_>) -> Option<Range<usize>> {
         let text = candidate.body;
         let fits: fn(&[u8]) -> bool = match (self, candidate.before) {
+            // A remote's user, and an image's scale.
+            (Self::Email, _) if text.starts_with("git@") || text.contains("@2x.") || text.contains("@3x.") => {
+                return None;
+            }
             (Self::Email, _) => return Some(0..text.len()),
-            // A fraction's digits, and a sum.
-            (Self::Card, [.., b'0'..=b'9', b'.']) | (Self::Phone, [.., b'0'..=b'9']) => return None,
+            // A fraction's digits.
+            (Self::Card, [.., b'0'..=b'9', b'.']) => return None,
+            (Self::Phone, before) if is_no_prefix(before, text) => return None,
             (Self::Iban, _) => |number| (15..=34).contains(&number.len()) && passes_mod_97(number),
             (Self::Card, _) => |number| (13..=19).contains(&number.len()) && passes_luhn(number),
             (Self::Phone, _) => |number| (8..=16).contains(&number.len()),
@@ -45,6 +50,13 @@ impl Personal {
         let number = |end: usize| bytes[..end].iter().copied().filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>();
         (1..=bytes.len()).rev().filter(ends_group).find(|&end| fits(&number(end))).map(|end| 0..end)
     }
+}
+
+/// Whether the `+` belongs to a sum, an exponent, a name such as `U+2293`, or a diff's line that has a date.
+fn is_no_prefix(before: &[u8], text: &str) -> bool {
+    let is_escape = matches!(before, [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _]);
+    let is_date = matches!(text.as_bytes(), [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', ..]);
+    is_date || (!is_escape && before.last().is_some_and(u8::is_ascii_alphanumeric))
 }
 
 fn passes_luhn(number: &[u8]) -> bool {

@@ -5,9 +5,8 @@
 
 use std::collections::HashMap;
 
-use regex_automata::Anchored;
 use regex_automata::dfa::{Automaton, dense};
-use regex_automata::util::start;
+use regex_automata::util::primitives::StateID;
 
 const STRETCHES: usize = 8;
 /// Nothing is under way.
@@ -19,21 +18,33 @@ const SEEN: u16 = 1;
 pub(super) struct Sieve(Vec<[u16; 256]>);
 
 impl Sieve {
-    /// From an unanchored DFA of the leads.
-    pub(super) fn new(dfa: &dense::DFA<Vec<u32>>) -> Option<Self> {
-        let idle = dfa.start_state(&start::Config::new().anchored(Anchored::No)).ok()?;
-        let (mut states, mut numbers) = (vec![idle, idle], HashMap::from([(idle, IDLE)]));
-        let mut table = Vec::new();
-        while let Some(&state) = states.get(table.len()) {
+    /// From the catalogue's anchored DFA, whose first matches are leads. A state here is the set of its live runs.
+    pub(super) fn new(dfa: &dense::DFA<Vec<u32>>, start: StateID) -> Option<Self> {
+        let (mut states, mut numbers) = (vec![Vec::new(); 2], HashMap::from([(Vec::new(), IDLE)]));
+        let (mut table, mut next) = (Vec::new(), Vec::new());
+        let bytes: Vec<u8> = (0..=u8::MAX).collect();
+        let classes: Vec<_> = bytes.chunk_by(|&a, &b| dfa.byte_classes().get(a) == dfa.byte_classes().get(b)).collect();
+        while let Some(runs) = states.get(table.len()).cloned() {
             let mut row = [SEEN; 256];
-            for byte in (0..=u8::MAX).filter(|_| table.len() != usize::from(SEEN)) {
-                let (next, fresh) = (dfa.next_state(state, byte), u16::try_from(states.len()).ok()?);
-                if !dfa.is_match_state(next) {
-                    row[usize::from(byte)] = *numbers.entry(next).or_insert_with(|| {
-                        states.push(next);
-                        fresh
-                    });
+            for class in classes.iter().filter(|_| table.len() != usize::from(SEEN)) {
+                next.clear();
+                for &run in runs.iter().chain([&start]) {
+                    let run = dfa.next_state(run, class[0]);
+                    if !dfa.is_dead_state(run) && !next.contains(&run) {
+                        next.push(run);
+                    }
                 }
+                let number = if next.is_empty() {
+                    IDLE
+                } else if next.iter().any(|&run| dfa.is_match_state(run)) {
+                    SEEN
+                } else if let Some(&known) = numbers.get(&next) {
+                    known
+                } else {
+                    states.push(next.clone());
+                    *numbers.entry(next.clone()).or_insert(u16::try_from(states.len() - 1).ok()?)
+                };
+                row[usize::from(class[0])..][..class.len()].fill(number);
             }
             table.push(row);
         }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::tool::Tool;
-use crate::secrets::{Detector, MASK};
+use crate::secrets::{Detector, Mask};
 use crate::text::{Text, TextKind};
 use crate::wire::{Edit, Kind, LaneKey, Member, splice_text};
 
@@ -44,8 +44,8 @@ impl Lane {
         self.key.kind == Kind::Tool
     }
 
-    pub(super) fn mask(&mut self, secrets: Vec<Range<usize>>) {
-        self.edits.extend(secrets.into_iter().map(|range| Edit { range, with: MASK.to_owned() }));
+    pub(super) fn mask(&mut self, secrets: Vec<Mask>) {
+        self.edits.extend(secrets.into_iter().map(|Mask { range, with }| Edit { range, with: with.to_owned() }));
     }
 
     /// Masks the secrets of a complete lane.

@@ -51,6 +51,39 @@ fn secrets() -> Vec<(String, String)> {
         ("connect(password='{}')", 8),
         ("--token={} --verbose", 24),
         ("SECRET_KEY_BASE={}", 64),
+        ("Password={};User Id=sa", 10),
+        ("PASSWORD={}<br>USER=a", 10),
+        ("const apiKey: string = \"{}\";", 16),
+        ("let password: &str = \"{}\";", 16),
+        ("var password string = \"{}\"", 16),
+        ("char password[] = \"{}\";", 16),
+        ("SECRET_KEY = b'{}'", 16),
+        ("password = \"\"\"{}\"\"\"", 16),
+        ("PASSWORD=“{}”", 16),
+        ("password：{}", 16),
+        ("ENV DB_PASSWORD {}\n", 16),
+        ("DB_PASSWORD ?= {}", 16),
+        ("DB_PASSWORD=${DB_PASSWORD:-{}}", 16),
+        ("{\"password\":\n  \"{}\"}", 16),
+        ("password: >-\n  {}\n", 16),
+        ("- name: DB_PASSWORD\n  value: {}\n", 16),
+        (r#"{"name":"DB_PASSWORD","value":"{}"}"#, 16),
+        (r#"<add key="ApiKey" value="{}"/>"#, 16),
+        ("<password>{}</password>", 16),
+        ("AZURE_OPENAI_KEY={}", 32),
+        ("Secret Access Key: {}", 40),
+        ("`API_KEY`: `{}`", 16),
+        ("curl -u admin:{} https://h", 16),
+        ("login --password {} now", 16),
+        ("define('DB_PASSWORD', '{}');", 16),
+        ("CREATE USER a WITH PASSWORD '{}';", 16),
+        (r#"{"cmd": "curl -d \"{\\\"password\\\":\\\"{}\\\"}\""}"#, 16),
+        (r#"{"a": "{\"dsn\":\"postgres:\\/\\/app:{}@db\"}"}"#, 16),
+        ("Reset your password: https://h.example/reset?token={}", 16),
+        ("\x1b[32mAIza{}\x1b[0m", 35),
+        ("|Bearer {}|admin|", 24),
+        ("xoxc-{}", 60),
+        ("\"1//0{}\"", 70),
     ]
     .into_iter()
     .zip(2..)
@@ -65,6 +98,16 @@ fn secrets() -> Vec<(String, String)> {
             ("Authorization: Basic {}", ["dXNlcjpw", "YXNzd29yZA=="].concat()),
             ("mysql://root:{}@db", "p@ss!".to_owned()),
             ("PASSWORD={}", "hunter".to_owned()),
+            ("glpat-{}", ["BJxrxDwzkl", "JwAryNzbi"].join("_")),
+            ("postgres://app:{}@db/x?to=a@b", format!("{}/{}", token(5, 1), token(9, 2))),
+            ("postgres://app:{}@db/x", format!("3#{}", token(9, 2))),
+            ("SECRET_KEY={}\n", format!("x9!m#q&e8r*t={}<y+", token(9, 2))),
+            ("DB_PASSWORD={}", format!("&{}^f", token(9, 2))),
+            (r#"{"password": "{}"}"#, "%zOMf&r&aJkd".to_owned()),
+            (r#"{"password": "{}"}"#, ["+bvxZAJNhg", "HvhZT"].join("+")),
+            (r#"{"auth": "{}"}"#, ["dXNlcjpw", "YXNzd29yZA=="].concat()),
+            ("Private-Lines: 2\n{}Private-MAC: 1", format!("{}\n{}\n", token(64, 1), token(20, 2))),
+            ("<p>{}</p>", block.replace('\n', "<br>")),
             ("POSTGRES_PASSWORD: {}", "example".to_owned()),
             ("password = \"{}\"", "correct horse battery".to_owned()),
             ("before\n{}\nafter", block.clone()),
@@ -93,6 +136,13 @@ const HARMLESS: &[&str] = &[
     r#"{"label": "Password:", "password": 12345678, "token": "The", "secret": true, "hint": "password=", "b": "c"}"#,
     "The secret: patience. Password: required. PWD=/home/anna, a token: nothing more.",
     "write to anna@example.org about card 4111 1111 1111 1111",
+    "credentials = standard_b64encode(credentials).decode('ascii')\npassword = utf8_to_utf16_dup(v);",
+    "private_key = ed25519.Ed25519PrivateKey.from_private_bytes(secret)\ndef sign(private_key: SSHCertPrivateKeyTypes):",
+    "pw_passwd: *mut c_char, password: !secret db, token: Option<Token2>, $PASSWD = $ENV{\"PASSWD\"}; PWD: '/home/a'",
+    r#"{"input_token": "next_token", "auth": "required"} fetch(u, { credentials: "same-origin" }) existingSecret: "db-creds""#,
+    "Reset your password: https://example.com/reset?id=1 or choose a Password: 8-20 characters",
+    "postgres://<user>:<password>@host:5432/db <a href=/reset-password>Reset</a> http://localhost:5173/@vite/client",
+    "SORT_KEY=name PUBLIC_KEY=Ab3dEf6hIj9kLm2nOp5q docker run -u 1000:1000 --token file.txt [\"DB_PASSWORD\", \"S3_BUCKET\"]",
 ];
 
 #[test]
@@ -103,7 +153,8 @@ fn secrets_are_masked_once_and_nothing_else_changes() {
         assert_eq!(masked, template.replace("{}", "***"));
         assert_eq!(policy.mask(&masked), masked);
     }
-    let header_in_prose = format!("A key file begins with {} and then has lines. See?", pem("BEGIN"));
+    let header_in_prose =
+        format!("A key file has '{}' and\n'{}'. It begins with {0} and then has lines. See?", pem("BEGIN"), pem("END"));
     for text in HARMLESS.iter().copied().chain([header_in_prose.as_str()]) {
         assert_eq!(policy.mask(text), text);
     }
@@ -138,6 +189,13 @@ async fn personal_data_and_own_patterns() {
         ("call +49 (0)341 4784211, or 0341 4784211", "call ***, or 0341 4784211"),
         ("on 2026-12-25 at 10:30 +01:00, 5+12345678", "on 2026-12-25 at 10:30 +01:00, 5+12345678"),
         ("件TCK-20260042、TCK-202600421", "件***、TCK-202600421"),
+        (r#"{"card": 4111111111111111, "n": 1.5e+12345678}"#, r#"{"card": "***", "n": 1.5e+12345678}"#),
+        (r#""{\"card\":4111111111111111}""#, r#""{\"card\":\"***\"}""#),
+        ("+49 341 / 478 42 11 U+2293-2294\n+2024-01-15 fix", "*** U+2293-2294\n+2024-01-15 fix"),
+        (
+            "logo@2x.png git@example.org:a/b /web/20170809091249/",
+            "logo@2x.png git@example.org:a/b /web/20170809091249/",
+        ),
         ("BEGIN a END b END", "*** b END"),
         ("'a' and 'b' buzz", "*** and *** bu***"),
     ] {

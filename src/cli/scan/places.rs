@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::finding::{Finding, id};
 use crate::policy::Scope;
-use crate::secrets::MASK;
+
 use crate::terms::{Hit, Scanner, Use};
 use crate::verdict::Stage;
 
@@ -47,12 +47,16 @@ pub(super) fn find(scope: &Scope, stage: Stage, original: &str, masked: &str, fi
     let secrets = scope.snapshot.detector.find(original);
     let (mut ahead, mut removed, mut added) = (secrets.iter().peekable(), 0, 0);
     for (offset, _) in &mut places {
-        while let Some(secret) = ahead.next_if(|secret| secret.start - removed + added + MASK.len() <= *offset) {
-            (removed, added) = (removed + secret.len(), added + MASK.len());
+        while let Some(secret) =
+            ahead.next_if(|secret| secret.range.start - removed + added + secret.with.len() <= *offset)
+        {
+            (removed, added) = (removed + secret.range.len(), added + secret.with.len());
         }
         *offset = original.floor_char_boundary(*offset + removed - added);
     }
-    places.extend(secrets.iter().map(|secret| (secret.start, Place { guardrail: id::REDACTION, ..Place::default() })));
+    places.extend(
+        secrets.iter().map(|secret| (secret.range.start, Place { guardrail: id::REDACTION, ..Place::default() })),
+    );
     places.sort_by_key(|(offset, _)| *offset);
 
     let (mut line, mut column, mut from) = (1, 1, 0);

@@ -1,0 +1,51 @@
+//! What replaces a secret, such that JSON inside a text stays JSON.
+
+use std::ops::Range;
+
+pub(crate) const MASK: &str = "***";
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Mask {
+    pub(crate) range: Range<usize>,
+    pub(crate) with: &'static str,
+}
+
+impl Mask {
+    /// The mask of `secret`, which follows `before`. A member's number becomes a string.
+    pub(super) fn new(range: Range<usize>, before: &[u8], secret: &str) -> Self {
+        let name =
+            before.trim_ascii_end().strip_suffix(b"\":").filter(|_| secret.bytes().all(|it| it.is_ascii_digit()));
+        let with = match name {
+            Some([.., b'\\', b'\\', b'\\']) => r#"\\\"***\\\""#,
+            Some([.., b'\\']) => r#"\"***\""#,
+            Some(_) => r#""***""#,
+            None => MASK,
+        };
+        Self { range, with }
+    }
+}
+
+/// Sorts masks, and makes one of those that overlap.
+pub(super) fn join_overlaps(masks: &mut Vec<Mask>) {
+    masks.sort_unstable_by_key(|mask| (mask.range.start, mask.range.end));
+    masks.dedup_by(|later, earlier| {
+        let overlaps = later.range.start < earlier.range.end;
+        if overlaps {
+            earlier.range.end = earlier.range.end.max(later.range.end);
+        }
+        overlaps
+    });
+}
+
+/// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.
+pub(super) fn escape_rest(before: &[u8], body: &str) -> usize {
+    let Some(slash) = before.iter().rposition(|&byte| byte == b'\\') else { return 0 };
+    let is_escaped = before[..slash].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    let mut escape = before[slash + 1..].iter().chain(body.as_bytes());
+    let length = match escape.next() {
+        Some(b'n' | b'r' | b't') if !is_escaped => 1,
+        Some(b'u') if !is_escaped && escape.take(4).filter(|digit| digit.is_ascii_hexdigit()).count() == 4 => 5,
+        _ => 0,
+    };
+    (slash + 1 + length).saturating_sub(before.len())
+}
