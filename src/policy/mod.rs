@@ -1,5 +1,6 @@
 //! The policy: what its owner wrote, its compiled form, and the handle that layers share.
 
+mod clashes;
 mod error;
 mod handle;
 mod model;

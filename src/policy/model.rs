@@ -230,3 +230,9 @@ impl Default for Limits {
         Self { request_bytes: 32 << 20, answer_bytes: 64 << 20, keep_alive_secs: 30, idle_secs: 600 }
     }
 }
+
+/// The code with which a language tag begins: `de` of `de-AT`. What is no tag, such as `*` or `German`, has none.
+pub(super) fn base_language(tag: &str) -> Option<&str> {
+    let base = tag.trim().split(['-', '_', ';', ',', '.']).next()?;
+    ((2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic())).then_some(base)
+}

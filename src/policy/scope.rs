@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::model::{Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, same_name};
+use super::model::{Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, base_language, same_name};
 use super::snapshot::{ListTerms, Snapshot};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
@@ -152,14 +152,8 @@ impl Scope {
 
 /// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
 fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
-    fn base(language: &str) -> &str {
-        language.trim().split(['-', '_', ';', ',', '.']).next().unwrap_or(language)
-    }
     let site = (list.site.as_deref(), context.site());
-    let bound = list.language.as_deref().map(base);
-    // What is no language code, such as `*`, does not say that the call is in another language.
-    let is_code = |it: &&str| (2..=3).contains(&it.len()) || bound.is_some_and(|bound| same_name(bound, it));
-    let language = (bound, context.language().map(base).filter(is_code));
+    let language = (list.language.as_deref().and_then(base_language), context.language().and_then(base_language));
     [site, language].into_iter().try_fold(true, |all_stated, (bound, stated)| {
         match (bound.filter(|bound| !bound.trim().is_empty()), stated) {
             (None, _) => Some(all_stated),

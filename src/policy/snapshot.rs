@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
 use super::model::{Model, Pii, TermList};
-use super::{trust, validate};
+use super::{clashes, trust, validate};
 use crate::secrets::{Detector, Personal};
 use crate::terms::{Matcher, MatcherBuilder, Term, Use};
 
@@ -100,18 +100,18 @@ impl Snapshot {
             source: &source,
             matcher: MatcherBuilder::default(),
             digest: Sha256::new_with_prefix(serde_json::to_vec(model).unwrap_or_default()),
-            warnings: [validate::list_warnings(model), trust::judge_warnings(model)].concat(),
+            warnings: [
+                validate::configuration_warnings(model),
+                validate::list_warnings(model),
+                trust::judge_warnings(model),
+            ]
+            .concat(),
         };
         let lists = model.term_lists.iter().enumerate().map(|(at, list)| compiler.list(at, list));
         let mut lists = lists.collect::<Result<Vec<_>, _>>()?;
-        let Compiler { matcher, digest, warnings, .. } = compiler;
+        let Compiler { matcher, digest, mut warnings, .. } = compiler;
         let matcher = matcher.build();
-        if let Some(forbidden) = matcher.contradiction() {
-            let (name, term) =
-                (&model.term_lists[forbidden.list].name, &lists[forbidden.list].forbidden[forbidden.index]);
-            let message = format!("the list {name:?} both forbids and requires {term:?}; remove one of the two");
-            return Err(PolicyError::at(&[&"term_lists", &forbidden.list, &"required"], message));
-        }
+        warnings.extend(clashes::check(model, &lists, &matcher)?);
         for term in matcher.terms().filter(|term| term.usage == Use::Required) {
             lists[term.list].demanded.push(term.index);
         }
@@ -179,8 +179,14 @@ impl Compiler<'_> {
                 added.map_err(|fault| PolicyError::at(&keys, fault))?;
                 spellings.push(spelling.trim().to_owned());
             }
-            if let Some(Err(error)) = file.as_ref().map(|file| self.file(at, usage, file, spellings)) {
+            let odd = inline.iter().enumerate().find_map(|(index, term)| Some((index, clashes::oddity(term.trim())?)));
+            self.warnings.extend(odd.map(|(index, odd)| PolicyError::at(&[&"term_lists", &at, &key, &index], odd)));
+            if let Some(Err(mut error)) = file.as_ref().map(|file| self.file(at, usage, file, spellings)) {
                 self.digest.update(b"unreadable");
+                if file.iter().any(|file| file.to_string_lossy().contains(char::is_control)) {
+                    error.message += ", and put a path with backslashes in single quotes";
+                }
+                error.message += &format!(" (`{key}_file` of the list {:?})", list.name);
                 terms.unreadable = Some(error);
             }
             self.digest.update([0xff]);
@@ -193,6 +199,8 @@ impl Compiler<'_> {
         let TermFile { terms, warning } = read_term_file(&path)?;
         self.warnings.extend(warning);
         self.warnings.extend(terms.is_empty().then(|| PolicyError::in_file(&path, None, "holds no terms")));
+        let odd = terms.iter().find_map(|(line, term)| Some((*line, clashes::oddity(term)?)));
+        self.warnings.extend(odd.map(|(line, odd)| PolicyError::in_file(&path, Some(line), odd)));
         spellings.reserve_exact(terms.len());
         for (line, spelling) in terms {
             let added = self.matcher.add(Term { list, usage, index: spellings.len() }, &spelling);

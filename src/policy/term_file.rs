@@ -48,10 +48,18 @@ pub(super) fn read(path: &Path) -> Result<TermFile, PolicyError> {
         let message = "is empty, as it would be halfway through a save; add a term, or a comment such as `# none yet`";
         return Err(PolicyError::in_file(path, None, message));
     }
+    if text.starts_with("{\\rtf") {
+        return Err(PolicyError::in_file(path, None, "is rich text (RTF); save it as plain text"));
+    }
+    let is_header = |line: &str| {
+        line.contains([',', ';'])
+            && line.split([',', ';']).any(|cell| unquoted(cell.trim()).eq_ignore_ascii_case("term"))
+    };
+    let has_header = || text.lines().find(|line| !is_comment(line) && !line.trim().is_empty()).is_some_and(is_header);
     let has_extension = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let has_columns = || text.lines().any(|line| !is_comment(line) && line.trim().contains('\t'));
     let table = |fallback| Table { path, text: &text }.terms(fallback);
-    if has_extension("csv") {
+    if has_extension("csv") || has_header() {
         table(&SEPARATORS)
     } else if has_extension("tsv") || has_columns() {
         table(b"\t")
@@ -107,7 +115,7 @@ impl Table<'_> {
             && columns(rows) > 1
         {
             self.closed(*unclosed)?;
-            return self.column(&rows[header + 1..], rows[header].term_column().unwrap_or(0), None);
+            return self.headed_column(&rows[header], &rows[header + 1..]);
         }
 
         let mut readings: Vec<_> = readings.iter().filter(|(separator, _)| fallback.contains(separator)).collect();
@@ -129,6 +137,20 @@ impl Table<'_> {
         let Some((_, (rows, unclosed))) = widest else { return self.column(&[], 0, None) };
         self.closed(*unclosed)?;
         self.only_column(rows)
+    }
+
+    fn headed_column(&self, header: &Row, rows: &[Row]) -> Result<TermFile, PolicyError> {
+        let about = |row: &Row, message: &str| PolicyError::in_file(self.path, Some(row.line), message);
+        if header.cells.iter().filter(|cell| cell.eq_ignore_ascii_case("term")).count() > 1 {
+            return Err(about(header, "two columns are headed `term`; keep all terms in one"));
+        }
+        let column = header.term_column().unwrap_or(0);
+        let short = rows.iter().find(|row| row.cells.len() <= column);
+        self.column(
+            rows,
+            column,
+            short.map(|row| about(row, "this row ends before the `term` column, so it adds no term")),
+        )
     }
 
     fn only_column(&self, rows: &[Row]) -> Result<TermFile, PolicyError> {

@@ -35,6 +35,9 @@ fn with_fix(message: &str, line: &str) -> String {
         // serde words these as "unknown field `a`, expected one of `b`, `c`".
         let mut quoted = message.split('`').skip(1).step_by(2);
         let written = quoted.next().unwrap_or_default();
+        if ["default_configuration", "pass_through"].contains(&written) {
+            return format!("`{written}` belongs to no table; move it to the top of the file");
+        }
         let message =
             message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown value", 1);
         return match (suggestion(written, quoted), message.split_once(", expected")) {
@@ -44,6 +47,9 @@ fn with_fix(message: &str, line: &str) -> String {
     }
     let fix = match () {
         () if message.starts_with("missing field") => "; add it to this table",
+        () if message.contains("expected a sequence") && line.trim_start().starts_with('[') => {
+            "; this table can repeat, so write its header in double brackets"
+        }
         () if message.contains("expected a sequence") => "; write a list in brackets, such as [1] or [\"a\"]",
         () if message.starts_with("invalid type: string") => "; write a number, true or false without quotes",
         () if line.starts_with("```") => "; remove the Markdown fence around the policy",

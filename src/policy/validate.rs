@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use http::Uri;
 
 use super::error::{PolicyError, suggestion};
-use super::model::{Action, AppliesTo, Model, longest_judge_call, same_name};
+use super::model::{Action, AppliesTo, Model, base_language, longest_judge_call, same_name};
 use crate::finding::id;
 
 /// Offsets into a body are 32 bits wide.
@@ -112,12 +112,38 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
             [KEY, at, "configurations"],
             "the list {name:?} names no configuration; add at least one uid"
         );
+        let language = list.language.as_deref().map(str::trim).filter(|language| !language.is_empty());
+        ensure!(
+            language.is_none_or(|language| base_language(language).is_some() && !language.contains([',', ';', ' '])),
+            [KEY, at, "language"],
+            "the list {name:?} is bound to no language code; write one code, such as \"de\" or \"pt-BR\""
+        );
     }
     for (at, set) in model.rule_sets.iter().enumerate() {
         let blank = set.rules.iter().any(|rule| rule.trim().is_empty());
         ensure!(!blank, ["rule_sets", at, "rules"], "the rule set {:?} has a blank rule; remove it", set.name);
     }
     Ok(())
+}
+
+pub(super) fn configuration_warnings(model: &Model) -> Vec<PolicyError> {
+    let mut warnings = Vec::new();
+    for (at, configuration) in model.configurations.iter().enumerate() {
+        let mut warn = |key: &str, what: String| warnings.push(PolicyError::at(&[&"configurations", &at, &key], what));
+        let uid = configuration.uid;
+        if !configuration.enabled && model.default_configuration == Some(uid) {
+            warn(
+                "enabled",
+                format!("the default configuration {uid} is disabled, so calls that name none are refused"),
+            );
+        }
+        // Any other id may be a custom guardrail's.
+        let is_typo = |id: &&String| *id != id::CONTENT_FILTER && strsim::levenshtein(id, id::CONTENT_FILTER) <= 3;
+        if let Some(typo) = configuration.skip.iter().find(is_typo) {
+            warn("skip", format!("no built-in guardrail is named {typo:?}; did you mean `{}`?", id::CONTENT_FILTER));
+        }
+    }
+    warnings
 }
 
 pub(super) fn list_warnings(model: &Model) -> Vec<PolicyError> {

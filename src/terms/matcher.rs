@@ -95,15 +95,6 @@ impl Matcher {
         self.entries.iter().map(|entry| entry.term)
     }
 
-    /// A term that its list also requires.
-    pub(crate) fn contradiction(&self) -> Option<Term> {
-        let clash = |pair: &&[Entry; 2]| {
-            let [a, b] = pair.each_ref().map(|entry| (entry.term.list, entry.open_ended, self.text(entry)));
-            pair.each_ref().map(|entry| entry.term.usage) == [Use::Forbidden, Use::Required] && a == b
-        };
-        self.entries.array_windows().find(clash).map(|[forbidden, _]| forbidden.term)
-    }
-
     pub(super) fn text(&self, entry: &Entry) -> &[u8] {
         &self.bytes[entry.bytes.clone()]
     }

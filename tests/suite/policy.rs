@@ -27,6 +27,11 @@ fn a_fault_names_its_line_and_its_fix() {
         (list("forbidden = ['']"), 7, "nothing to match"),
         (list(&format!("forbidden = ['{}']", "x".repeat(1025))), 7, "longer than 1024"),
         (list("forbidden = ['x']\nrequired = ['X']"), 8, "both forbids and requires"),
+        (list("forbidden = ['disc*']\nrequired = ['no discount']"), 8, "both forbids and requires"),
+        (list("language = 'german'"), 7, "no language code"),
+        (list("language = 'de,en'"), 7, "no language code"),
+        (list("pass_through = []"), 7, "top of the file"),
+        (format!("{BASE}[term_lists]\nname = 'a'"), 4, "double brackets"),
         (list(LIST), 8, "two lists are named"),
         (format!("{BASE}[[term_lists]]\nname = 'a'\nconfigurations = []"), 6, "names no configuration"),
         (format!("{BASE}[[term_lists]]\nconfigurations = [1]"), 4, "missing field `name`"),
@@ -65,6 +70,14 @@ fn what_is_only_a_warning() {
     for (text, words) in [
         (format!("{BASE}[[term_lists]]\nname = 'a'\nconfigurations = [7]\nforbidden = ['x']"), "applies to nothing"),
         (format!("{BASE}{LIST}"), "no forbidden or required terms"),
+        (format!("{BASE}{LIST}forbidden = ['cheap']\nallowed = ['Cheap']"), "voids its ban"),
+        (format!("{BASE}{LIST}forbidden = ['disc', '*cheap*']\nrequired = ['disc*']"), "only at the end"),
+        (
+            format!("{BASE}{LIST}forbidden = ['terms']\n{}required = ['terms apply']", LIST.replace("Brand", "Legal")),
+            "which the list \"Brand\" forbids",
+        ),
+        (format!("{BASE}enabled = false"), "is disabled"),
+        (format!("{BASE}skip = ['provider-content-filtr', 'own']"), "did you mean"),
         (judge("configuration = 9"), "configuration 9 does not exist"),
         (
             judge("configuration = 9") + judging + "trust_zone = 'External_EU'",

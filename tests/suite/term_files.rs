@@ -43,6 +43,7 @@ fn every_form_gives_the_same_terms() {
         ("a.csv", "sep=,\nterm,why\ncheap,\"legal;\ntone\"\ngünstig\n#ad,\n\"best, price\",legal,more\n"),
         ("a.csv", "why, term\nlegal, cheap\nlegal, \"günstig\"\nlegal, #ad\nlegal,\"best, price\"\n"),
         ("a.csv", "term\twhy\ncheap\ta;b\ngünstig\tb\n#ad\tc\nbest, price\td\n"),
+        ("csv.txt", "why,Term\na,cheap\nb,günstig\nc,#ad\nd,\"best, price\""),
         ("a.tsv", "cheap\ngünstig\n#ad\nbest, price\n"),
         ("a.tsv", "why;term\na;cheap\nb;günstig\nc;#ad\nd;best, price\n"),
     ];
@@ -61,8 +62,17 @@ fn rows_above_a_single_columns_header_stay_terms_with_a_warning() {
 }
 
 #[test]
-fn a_file_without_terms_gives_a_warning() {
-    assert!(load("a.csv", b"term,why\n,legal").unwrap().warnings()[0].to_string().ends_with("a.csv: holds no terms"));
+fn a_file_that_may_ban_less_than_it_seems_gives_a_warning() {
+    for (name, content, words) in [
+        ("a.csv", "term,why\n,legal", "a.csv: holds no terms"),
+        ("a.csv", "id,term\n1,cheap\nrare", "a.csv:3: this row ends before"),
+        ("a.txt", "rare\ncheap # why", "a.txt:2: the term \"cheap # why\" is searched exactly"),
+        ("a.md", "- cheap", "remove the bullet"),
+        ("a.json", "[\"cheap\"]", "without JSON's quotes"),
+    ] {
+        let warnings = load(name, content.as_bytes()).unwrap().warnings();
+        assert!(warnings.len() == 1 && warnings[0].to_string().contains(words), "{warnings:?}");
+    }
 }
 
 #[test]
@@ -70,6 +80,8 @@ fn an_ambiguous_or_unreadable_file_names_the_cause() {
     for (name, content, line, words) in [
         ("a.txt", &b"cheap\ng\xfcnstig"[..], Some(2), "save the file as UTF-8"),
         ("a.txt", b"c\0h\0e\0a\0p\0", Some(1), "save the file as UTF-8"),
+        ("a.txt", b"{\\rtf1\\ansi cheap}", None, "plain text"),
+        ("a.csv", b"term,term\ncheap,rare", Some(1), "two columns"),
         ("a.txt", b"\r\n", None, "is empty"),
         ("a.txt", b"cheap\n\n*", Some(3), "nothing to match"),
         ("a.txt", b"cheap\tlegal\nrare\ttone", Some(1), "none is headed `term`"),
