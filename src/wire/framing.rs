@@ -3,6 +3,7 @@
 use bytes::{Bytes, BytesMut};
 
 use super::Unreadable;
+use super::json::is_blank;
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -25,7 +26,7 @@ impl Framing {
         if BOM.starts_with(start) {
             return None;
         }
-        Some(match start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start().first()? {
+        Some(match start.strip_prefix(BOM).unwrap_or(start).iter().find(|byte| !is_blank(byte))? {
             b'{' => Self::Lines,
             b'[' => Self::Array,
             _ => Self::Sse,
@@ -81,7 +82,7 @@ impl Framer {
 
     /// All that is buffered, as white space that comes before the framing is known.
     pub(super) fn blank(&mut self) -> Option<Frame> {
-        let blank = self.buffer.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+        let blank = self.buffer.iter().take_while(|byte| is_blank(byte)).count();
         (blank > 0).then(|| Frame::Blank(self.take(blank)))
     }
 
@@ -153,12 +154,12 @@ impl Framer {
                     self.depth -= 1;
                     if self.depth == 0 {
                         self.array = Array::AfterValue;
-                        let trailing = self.buffer[self.scanned..].iter().take_while(|it| it.is_ascii_whitespace());
+                        let trailing = self.buffer[self.scanned..].iter().take_while(|byte| is_blank(byte));
                         let start = self.start;
                         return Ok(Some(Frame::Unit(self.take(self.scanned + trailing.count()), start)));
                     }
                 }
-                _ if self.depth > 0 || byte.is_ascii_whitespace() => {}
+                _ if self.depth > 0 || is_blank(&byte) => {}
                 (b'{', array) if !in_array || array == Array::Opened || array == Array::AfterComma => {
                     (self.start, self.depth) = (self.scanned - 1, 1);
                 }

@@ -190,6 +190,11 @@ pub(super) fn lower_case(key: Cow<'_, str>) -> Cow<'_, str> {
     }
 }
 
+/// JSON's white space, which unlike Rust's has no form feed.
+pub(super) fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}
+
 struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -199,7 +204,7 @@ struct Parser<'a> {
 impl Parser<'_> {
     /// The next byte that is not white space.
     fn peek(&mut self) -> Option<u8> {
-        while matches!(self.bytes.get(self.at), Some(b' ' | b'\t' | b'\n' | b'\r')) {
+        while self.bytes.get(self.at).is_some_and(is_blank) {
             self.at += 1;
         }
         self.bytes.get(self.at).copied()

@@ -188,3 +188,13 @@ async fn large_bodies_are_screened_to_their_last_word() {
         assert_eq!(world.send(Chat.ask("Hi", stream)).await.code(), BLOCKED);
     }
 }
+
+#[tokio::test]
+async fn a_form_feed_between_lines_is_no_json_however_it_is_framed() {
+    let world = World::new(bans_cheap("live"));
+    let answer = Answer::new("application/x-ndjson", ["{\"response\": \"a\"}\x0c{\"done\": true}\n"]);
+    for size in [1, 100] {
+        world.provider.says([answer.clone().reframed(|| size)]);
+        assert_eq!(world.send(Format::OllamaGenerate.ask("Hi", true)).await.code(), NOT_CHECKED);
+    }
+}
