@@ -121,7 +121,7 @@ fn is_literal(name: &Name<'_>, value: &str) -> bool {
 /// The length of the secret in a bare value.
 fn unquoted(name: &Name<'_>, body: &str) -> Option<usize> {
     let own = match (body.rfind(['&', ';', ',']), body.rfind('<')) {
-        (_, Some(tag)) if body.ends_with('>') => &body[..tag],
+        (_, Some(tag)) if body.ends_with('>') || ["<a", "<br", "<span", "<img"].contains(&&body[tag..]) => &body[..tag],
         (Some(separator), _) if body.ends_with('=') && is_next_name(&body[separator + 1..]) => &body[..separator],
         // A connection string goes on with a name of two words.
         (Some(separator), _) if !name.capitals && body[separator..].strip_prefix(';').is_some_and(is_name) => {

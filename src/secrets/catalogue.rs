@@ -43,10 +43,13 @@ const ASSIGNMENT: &str = concat!(
 
 /// A string in any of the usual quotes, perhaps cut off, or a bare value.
 const VALUE: &str = concat!(
-    r#"[bru@]?"(?:"")?(?:[^"\\\r\n]|\\[^\r\n])+"?|[bru]?'(?:'')?[^'"\r\n]+'?|`[^`"\r\n]+`?"#,
+    r#"[bru@]?"(?:"")?(?:[^"\\\r\n]|\\[^\r\n])+"?"#,
+    // These may stand inside a JSON string, so they must not end inside one of its escapes.
+    r#"|[bru]?'(?:'')?(?:[^'"\\\r\n]|\\+[^"\\\r\n])+'?|`(?:[^`"\\\r\n]|\\+[^`"\\\r\n])+`?"#,
     r#"|\xE2\x80\x9C[^"\\\r\n\xE2]+(?:\xE2\x80\x9D)?"#,
     // JSON inside a JSON string, once and twice
-    r#"|\\"(?:[^"\\\r\n]|\\\\\\"|\\\\\\\\)+(?:\\")?|\\\\\\"[^"\\\r\n]+(?:\\\\\\")?"#,
+    r#"|\\"(?:[^"\\\r\n]|\\[^"\\\r\n]|\\\\(?:[^"\\\r\n]|\\[^\r\n]))+(?:\\")?"#,
+    r#"|\\\\\\"[^"\\\r\n]+(?:\\\\\\")?"#,
     // Printable ASCII but quotes, and two-byte letters. It ends with a tag, or with `&name=` and the like.
     r"|(?:(?:[!#-%(-+\--9?-\[\]-_a-~]|[\xC3-\xDF][\x80-\xBF])(?:[!#-%(-+\--:<=?-\[\]-_a-~]|[\xC3-\xDF][\x80-\xBF])*|&\w*)",
     r"(?:[&;,][\w.\[\]%-]*|[!#$(-+/:<?@^{-~][!#-%(-+\--:<=?-\[\]-_a-~]*)*[=>]?",

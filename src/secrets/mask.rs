@@ -15,11 +15,13 @@ impl Mask {
     pub(super) fn new(range: Range<usize>, before: &[u8], secret: &str) -> Self {
         let name =
             before.trim_ascii_end().strip_suffix(b"\":").filter(|_| secret.bytes().all(|it| it.is_ascii_digit()));
+        // A quote that follows no name opens a string.
+        let is_name = |last: &u8| last.is_ascii_alphanumeric() || *last == b'_' || !last.is_ascii();
         let with = match name {
-            Some([.., b'\\', b'\\', b'\\']) => r#"\\\"***\\\""#,
-            Some([.., b'\\']) => r#"\"***\""#,
-            Some(_) => r#""***""#,
-            None => MASK,
+            Some([.., last]) if is_name(last) => r#""***""#,
+            Some([.., last, b'\\']) if is_name(last) => r#"\"***\""#,
+            Some([.., last, b'\\', b'\\', b'\\']) if is_name(last) => r#"\\\"***\\\""#,
+            _ => MASK,
         };
         Self { range, with }
     }
@@ -38,13 +40,14 @@ pub(super) fn join_overlaps(masks: &mut Vec<Mask>) {
 }
 
 /// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.
+///
+/// The backslash counts even if it is escaped, since that is how JSON inside a JSON string looks.
 pub(super) fn escape_rest(before: &[u8], body: &str) -> usize {
     let Some(slash) = before.iter().rposition(|&byte| byte == b'\\') else { return 0 };
-    let is_escaped = before[..slash].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
     let mut escape = before[slash + 1..].iter().chain(body.as_bytes());
     let length = match escape.next() {
-        Some(b'n' | b'r' | b't') if !is_escaped => 1,
-        Some(b'u') if !is_escaped && escape.take(4).filter(|digit| digit.is_ascii_hexdigit()).count() == 4 => 5,
+        Some(b'n' | b'r' | b't') => 1,
+        Some(b'u') if escape.take(4).filter(|digit| digit.is_ascii_hexdigit()).count() == 4 => 5,
         _ => 0,
     };
     (slash + 1 + length).saturating_sub(before.len())

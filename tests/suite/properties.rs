@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use regex::{Captures, Regex};
-use serde_json::json;
+use serde_json::{Value, json};
 use tower_guardrails::{ProviderCallContext, Stage};
 use unicode_normalization::UnicodeNormalization;
 
@@ -188,4 +188,31 @@ async fn no_character_of_a_match_is_released() {
         assert_eq!(reply.code(), BLOCKED, "seed {seed}: {text:?}");
         assert!(before.starts_with(&format.text(&reply)), "seed {seed}: {text:?} released {:?}", format.text(&reply));
     }
+}
+
+#[test]
+fn masking_is_idempotent_and_json_stays_json() {
+    let (body, pem) = (token(20, 1), ["BEGIN", "END"].map(|edge| format!("-----{edge} PRIVATE {}-----", "KEY")));
+    #[rustfmt::skip]
+    let bits = [
+        "password", "PASSWORD", "api_key", "token", "auth", "value", "=", ":", ": ", "\"", "'", "`", "\\", "\n", " ", ",", ";", "&",
+        "<", ">", "</", "b", "{", "}", "sk-", "Bearer ", "://u:", "@", "/", " -u ", " 4111111111111111 ", " +49341478421 ", "a.de",
+        &body, &body, &pem[0], &pem[1],
+    ];
+    let (policy, mut changed) = (policy(json!({"redaction": {"pii": ["email", "card", "phone"]}})), 0);
+    for seed in 0..4000 {
+        let random = &mut Rng::with_seed(seed);
+        let [a, b, c] = [(); 3].map(|()| random_text(random, &[&bits]));
+        let json = json!({&a: &b, "list": [&c, &a, 1], "password": &c, "card": 4111111111111111_u64}).to_string();
+        for (depth, text) in [a.clone() + &b, json.clone(), json!(json).to_string()].iter().enumerate() {
+            let masked = policy.mask(text);
+            assert_eq!(policy.mask(&masked), masked, "seed {seed}");
+            let unwrap = |text: String, _| {
+                serde_json::from_str(&text).map(|it: Value| it.as_str().unwrap_or_default().to_owned())
+            };
+            assert!((0..depth).try_fold(masked.to_string(), unwrap).is_ok(), "seed {seed}: {masked}");
+            changed += usize::from(depth == 0 && masked != *text);
+        }
+    }
+    assert!(changed > 500, "{changed} texts were masked, too few to prove much");
 }

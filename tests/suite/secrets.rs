@@ -53,6 +53,7 @@ fn secrets() -> Vec<(String, String)> {
         ("SECRET_KEY_BASE={}", 64),
         ("Password={};User Id=sa", 10),
         ("PASSWORD={}<br>USER=a", 10),
+        ("PASSWORD={}<br />", 10),
         ("const apiKey: string = \"{}\";", 16),
         ("let password: &str = \"{}\";", 16),
         ("var password string = \"{}\"", 16),
@@ -275,7 +276,8 @@ fn requests() -> Vec<(&'static str, Value)> {
             "/v1/projects/p/locations/l/publishers/google/models/m:countTokens",
             json!({"generateContentRequest": {
                 "system_instruction": {"parts": {"text": mask}},
-                "contents": [{"parts": [{"text": mask, "thoughtSignature": keep}, {"inlineData": {"data": keep}}, {"functionCall": {"args": {"a": keep}}},
+                "contents": [{"parts": [{"text": mask, "thoughtSignature": keep}, {"inlineData": {"data": keep}},
+                    {"text": keep, "thought": true, "thoughtSignature": "c2ln"}, {"functionCall": {"args": {"a": keep}}},
                     {"function_response": {"response": {"signature": [mask], mask: 1}}}, {"fileData": {"fileUri": keep, "displayName": mask}}]}],
                 "labels": {"team_id": mask}, "tools": [{"exaAiSearch": {"apiKey": keep}}],
             }}),

@@ -59,8 +59,10 @@ fn turn(finder: &mut Finder<'_>, lane: LaneKey, content: Value<'_>) {
 
 fn prompt_part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
     let result = LaneKey { role: Role::Tool, ..lane };
+    let is_signed = part.entries().any(|(key, value)| plain(&key) == "thoughtsignature" && !value.is_empty());
     for (key, value) in finder.fields(lane, part) {
         match &*plain(&key) {
+            "text" if is_signed && part.flag("thought") => {}
             "text" => finder.text(lane.joining(), value),
             "functioncall" | "toolcall" | "executablecode" => {}
             "filedata" | "inlinedata" => display_name(finder, lane, value),
