@@ -110,11 +110,14 @@ impl Reader {
     }
 
     fn frame(&mut self, end: bool) -> Result<Option<Frame>, Unreadable> {
-        self.framing = self.framing.or_else(|| Framing::sniff(self.framer.buffered()));
-        match self.framing {
-            Some(framing) => self.framer.next(framing, end),
-            None => Ok(self.framer.blank()),
+        if self.framing.is_none() {
+            // White space at the start stands alone, whether or not more has come with it.
+            if let Some(blank) = self.framer.blank() {
+                return Ok(Some(blank));
+            }
+            self.framing = Framing::sniff(self.framer.buffered());
         }
+        self.framing.map_or(Ok(None), |framing| self.framer.next(framing, end))
     }
 
     fn server_sent(&self, raw: Bytes) -> Result<Event, Unreadable> {

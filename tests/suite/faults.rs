@@ -198,3 +198,13 @@ async fn a_form_feed_between_lines_is_no_json_however_it_is_framed() {
         assert_eq!(world.send(Format::OllamaGenerate.ask("Hi", true)).await.code(), NOT_CHECKED);
     }
 }
+
+#[tokio::test]
+async fn spaces_before_the_first_event_read_alike_however_they_are_framed() {
+    let world = World::new(bans_cheap("live"));
+    let answer = Chat.stream("Fine.").after(0, Step::Data("  : cheap\n\n".into()));
+    for size in [1, 1000] {
+        world.provider.says([answer.clone().reframed(|| size)]);
+        assert_eq!(world.send(Chat.ask("Hi", true)).await.body, answer.raw());
+    }
+}
