@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use serde_json::json;
+use serde_json::{Value, json};
 use tower::{Service, ServiceExt};
 use tower_guardrails::GuardBody;
 
@@ -33,7 +33,15 @@ pub(crate) fn whole(text: &str) -> Bytes {
 }
 
 pub(crate) fn delta(text: &str) -> Bytes {
-    let choice = json!({"index": 0, "delta": {"content": text}, "finish_reason": null});
+    chunk(&json!({"content": text}))
+}
+
+pub(crate) fn tool_delta(arguments: &str) -> Bytes {
+    chunk(&json!({"tool_calls": [{"index": 0, "function": {"arguments": arguments}}]}))
+}
+
+fn chunk(delta: &Value) -> Bytes {
+    let choice = json!({"index": 0, "delta": delta, "finish_reason": null});
     let chunk = json!({"id": "c1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]});
     format!("data: {chunk}\n\n").into()
 }

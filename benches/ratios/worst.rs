@@ -66,4 +66,9 @@ pub(crate) fn run() {
         event.chunks(64).map(Bytes::copy_from_slice).chain([wire::DONE]).collect()
     };
     measure("One event, in frames of 64 bytes".to_owned(), &endless_event);
+
+    let frames = |delta: fn(&str) -> Bytes| [vec![delta("word "); 20_000], vec![wire::DONE]].concat();
+    let (tool_call, prose) = (frames(wire::tool_delta), frames(wire::delta));
+    let (tool_call, prose) = race(7, || call(&tool_call), || call(&prose));
+    report("A withheld tool call of 20,000 deltas against as much live prose, ratio", tool_call / prose, Target::None);
 }

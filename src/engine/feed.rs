@@ -70,6 +70,11 @@ impl Feed {
         Ok(self.ended)
     }
 
+    /// Adds what else has already come.
+    pub(super) fn top_up(&mut self) {
+        self.source.take_ready(|chunk| self.reader.push(chunk));
+    }
+
     /// The next event of what has come. After the last one, it is a failure if the stream is not complete.
     pub(super) fn next(&mut self) -> Result<Option<Event>, Failure> {
         let is_grpc = self.label == Framing::Grpc;

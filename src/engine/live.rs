@@ -12,7 +12,7 @@ use super::answer::Streamed;
 use super::call::Call;
 use super::feed::{Failure, Feed};
 use super::headers::body_changed;
-use super::offload::offload;
+use super::offload::{LARGE, offload};
 use super::outlet::Outlet;
 use super::screen::{content_filter, judged};
 use super::station::Plan;
@@ -85,19 +85,37 @@ struct Pump {
 struct Cleared {
     events: Vec<Bytes>,
     documents: usize,
+    bytes: usize,
+}
+
+impl Cleared {
+    /// A long backlog, such as a tool call, goes out in several frames, so that other tasks get their turns.
+    fn is_full(&self) -> bool {
+        self.bytes >= LARGE
+    }
 }
 
 async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
+    let (mut ended, mut has_backlog) = (false, false);
     let stop = loop {
         let Some(feed) = &mut pump.feed else { return };
-        let filled =
-            if pump.live.is_withholding() { outlet.keeping_alive(feed.fill()).await } else { feed.fill().await };
-        let ended = match filled {
-            Ok(ended) => ended,
-            Err(fault) => break Stop::Failed(fault.into()),
-        };
+        if has_backlog {
+            tokio::task::yield_now().await;
+        } else {
+            let filled =
+                if pump.live.is_withholding() { outlet.keeping_alive(feed.fill()).await } else { feed.fill().await };
+            match filled {
+                Ok(is_over) => ended = is_over,
+                Err(fault) => break Stop::Failed(fault.into()),
+            }
+        }
+        // Any event may settle all the withheld text. A turn on another thread costs far more than one small event.
+        let withheld = pump.live.transcript().text_len();
+        if withheld >= LARGE && !has_backlog {
+            feed.top_up();
+        }
         let (cleared, stop);
-        (pump, cleared, stop) = offload(feed.next_len() + pump.live.transcript().size(), move || {
+        (pump, cleared, stop) = offload(feed.next_len() + withheld, move || {
             let (mut cleared, start) = (Cleared::default(), Instant::now());
             let stop = pump.drain(ended, &mut cleared).unwrap_or_else(|failure| Some(Stop::Failed(failure)));
             pump.screening += start.elapsed();
@@ -106,6 +124,7 @@ async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
         .await;
         outlet.sent.framing = pump.feed.as_ref().map_or(outlet.sent.framing, |feed| feed.framing());
         outlet.sent.events += cleared.documents;
+        has_backlog = cleared.is_full();
         let data = match <[Bytes; 1]>::try_from(cleared.events) {
             Ok([only]) => only,
             Err(several) => several.concat().into(),
@@ -164,14 +183,19 @@ async fn conclude(mut pump: Box<Pump>, mut outlet: Outlet, stop: Stop) {
 impl Pump {
     /// Screens the events that have come, and collects those that may go out.
     fn drain(&mut self, ended: bool, cleared: &mut Cleared) -> Result<Option<Stop>, Failure> {
-        while let Some(event) = self.feed.as_mut().map_or(Ok(None), |feed| feed.next())? {
+        loop {
+            while let Some((event, is_document)) = self.live.release() {
+                cleared.bytes += event.len();
+                cleared.documents += usize::from(is_document);
+                cleared.events.push(event);
+                if cleared.is_full() {
+                    return Ok(None);
+                }
+            }
+            let Some(event) = self.feed.as_mut().map_or(Ok(None), |feed| feed.next())? else { break };
             self.live.push(event)?;
             if self.is_denied() {
                 return Ok(Some(Stop::Denied));
-            }
-            while let Some((event, is_document)) = self.live.release() {
-                cleared.events.push(event);
-                cleared.documents += usize::from(is_document);
             }
         }
         if !ended {

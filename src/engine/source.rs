@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::HeaderMap;
 use http_body::Body;
 use tokio::time::Instant;
@@ -25,6 +26,8 @@ pub(super) struct Source {
     /// Read from the body, and not yet from this.
     ahead: Bytes,
     ended: bool,
+    /// What `take_ready` ran into, which the next read reports.
+    fault: Option<Unreadable>,
     pub(super) trailers: Option<HeaderMap>,
     /// The longest silence.
     pub(super) idle: Duration,
@@ -36,7 +39,17 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn new(body: GuardBody, idle: Duration) -> Self {
         let alarm = Alarm::default();
-        Self { body, ahead: Bytes::new(), ended: false, trailers: None, idle, silent_since: None, alarm, work: 0 }
+        Self {
+            body,
+            ahead: Bytes::new(),
+            ended: false,
+            fault: None,
+            trailers: None,
+            idle,
+            silent_since: None,
+            alarm,
+            work: 0,
+        }
     }
 
     /// The next data, or `None` at the end. Nothing is lost if this is cancelled.
@@ -47,6 +60,19 @@ impl Source {
             self.spend(MAX_CHUNK).await;
         }
         Ok(Some(self.ahead.split_to(self.ahead.len().min(MAX_CHUNK))).filter(|chunk| !chunk.is_empty()))
+    }
+
+    /// Hands on about one chunk's worth of the data that can be had without waiting.
+    pub(super) fn take_ready(&mut self, mut take: impl FnMut(&[u8])) {
+        let mut taken = 0;
+        while taken < MAX_CHUNK
+            && let Some(read) = self.next().now_or_never()
+        {
+            self.fault = read.as_ref().err().copied();
+            let Ok(Some(data)) = read else { return };
+            taken += data.len();
+            take(&data);
+        }
     }
 
     /// Enough of the beginning to tell its framing.
@@ -91,6 +117,7 @@ impl Source {
     }
 
     async fn frame(&mut self) -> Result<Option<Bytes>, Unreadable> {
+        self.fault.map_or(Ok(()), Err)?;
         while !self.ended {
             self.spend(FRAME_WORK).await;
             let frame = poll_fn(|cx| match Pin::new(&mut self.body).poll_frame(cx) {

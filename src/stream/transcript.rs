@@ -21,6 +21,7 @@ pub(super) struct Queued {
     pub(super) event: Event,
     pub(super) parts: Vec<Part>,
     cost: usize,
+    text_len: usize,
 }
 
 /// The stretch of a lane that one span carried.
@@ -39,6 +40,7 @@ pub(crate) struct Transcript {
     pub(super) continuing: BTreeMap<LaneKey, LaneId>,
     next_lane: LaneId,
     pub(super) buffered: usize,
+    text_len: usize,
     pub(super) limit: usize,
     /// Some text is or will be delivered changed.
     pub(super) edited: bool,
@@ -54,6 +56,7 @@ impl Transcript {
             continuing: BTreeMap::new(),
             next_lane: 0,
             buffered: 0,
+            text_len: 0,
             limit,
             edited: false,
             filtered: false,
@@ -80,6 +83,11 @@ impl Transcript {
     /// About how many bytes screening it will read.
     pub(crate) fn size(&self) -> usize {
         self.buffered
+    }
+
+    /// The bytes of text in the queued events, which in a stream of small deltas are a fraction of `size`.
+    pub(crate) fn text_len(&self) -> usize {
+        self.text_len
     }
 
     pub(crate) fn is_edited(&self) -> bool {
@@ -135,7 +143,10 @@ impl Transcript {
     }
 
     pub(super) fn pop(&mut self) -> Option<Queued> {
-        self.queue.pop_front().inspect(|queued| self.buffered -= queued.cost)
+        let queued = self.queue.pop_front()?;
+        self.buffered -= queued.cost;
+        self.text_len -= queued.text_len;
+        Some(queued)
     }
 
     /// The lanes that a close ends.
@@ -150,6 +161,7 @@ impl Transcript {
         // Text outweighs its event where that was compressed.
         let text: usize = spans.iter().map(|span| (span.text.len() + span.name.len()).max(OVERHEAD)).sum();
         let cost = event.raw.len().max(text).max(OVERHEAD);
+        let text_len = spans.iter().map(|span| span.text.len()).sum();
         let mut parts: Vec<Part> = Vec::with_capacity(spans.len());
         let mut previous = None;
         for span in spans {
@@ -169,7 +181,8 @@ impl Transcript {
         let ends = event.signals.last || event.signals.finishing;
         self.complete &= !(event.signals.failed || (event.signals.unfinished && ends));
         self.buffered += cost;
-        self.queue.push_back(Queued { event, parts, cost });
+        self.text_len += text_len;
+        self.queue.push_back(Queued { event, parts, cost, text_len });
     }
 
     fn lane_for(&mut self, key: LaneKey) -> LaneId {

@@ -189,6 +189,36 @@ async fn a_live_block_stops_reading_and_a_held_one_reads_on() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_long_backlog_goes_out_whole_and_what_follows_it_is_still_screened() {
+    const DELTAS: usize = 3000;
+    let world = World::new(bans_cheap("live"));
+    let other_choice = |text| json!({"choices": [{"index": 1, "delta": {"content": text}}]});
+    // The events alone are large in the first case, and their text too in the second.
+    for padding in [0, 200] {
+        let function = json!({"arguments": format!("word {}", "x".repeat(padding))});
+        let delta = chunk(json!({"tool_calls": [{"index": 0, "function": function}]}));
+        let ending_in = |rest: &[Value]| sse([&vec![delta.clone(); DELTAS][..], &[finish(0)], rest].concat());
+
+        let clean = ending_in(&[other_choice("Fine."), finish(1), json!("[DONE]")]);
+        for answer in [clean.clone().reframed(|| usize::MAX), clean.clone().after(DELTAS + 4, Step::Abort)] {
+            assert!(world.answered(answer).await.body == clean.raw(), "{padding}");
+        }
+        for (answer, code, released) in [
+            (ending_in(&[other_choice("cheap "), finish(1)]), BLOCKED, DELTAS),
+            (clean.clone().after(DELTAS - 1, Step::Abort), NOT_CHECKED, 0),
+        ] {
+            let reply = world.answered(answer).await;
+            assert_eq!((reply.code(), reply.body.matches("word ").count()), (code, released), "{padding}");
+            assert!(!reply.body.contains("cheap "));
+        }
+
+        world.provider.says([ending_in(&[]).after(DELTAS + 1, Step::Pause(5))]);
+        let seen = available(&mut world.open(Chat.ask("Hi", true)).await).await;
+        assert_eq!(seen.matches("word ").count(), DELTAS, "the backlog must not wait for the provider");
+    }
+}
+
 #[tokio::test]
 async fn lanes_interleave_without_mixing_or_leaking() {
     let world = World::new(bans_cheap("live"));
