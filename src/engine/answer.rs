@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode, request, response};
+use http::{Response, StatusCode, request, response};
 use http_body::Body;
 
 use super::call::Call;
@@ -30,31 +30,32 @@ pub(super) struct Streamed(pub(super) Framing);
 pub(super) async fn obtain<E>(
     call: Arc<Call>,
     mut provider: Box<dyn Provider<E>>,
-    mut head: request::Parts,
+    mut head: Box<request::Parts>,
     body: Bytes,
     opening: Opening,
 ) -> Result<Response<GuardBody>, E> {
     call.route.ask_from_start(&mut head.uri);
     let mut saved = call.review.get().and_then(|review| review.resumed.as_ref()?.saved_answer());
     let may_retry = saved.is_none() && call.state().plan.may_retry(&call.scope);
-    let mut again = may_retry.then(|| Box::new(Request::from_parts(head.clone(), body.clone())));
-    let mut request = Box::new(Request::from_parts(head, body));
+    let mut again = may_retry.then(|| head.clone());
     loop {
         call.state().ending = "cancelled";
         let response = match saved.take() {
             Some(saved) => saved,
-            None => provider
-                .ask(request.map(GuardBody::from))
-                .await
-                .inspect_err(|_| call.state().ending = "provider_error")?,
+            None => {
+                provider.ask(head, body.clone().into()).await.inspect_err(|_| call.state().ending = "provider_error")?
+            }
         };
-        let response = match receipt::check(&call, response).await {
+        if receipt::is_sealed(&call, &response) {
+            return Ok(response);
+        }
+        let response = match Box::pin(receipt::check(&call, response)).await {
             Ok(screened) => return Ok(screened),
             Err(unscreened) => unscreened,
         };
         match (Box::pin(screen(&call, *response, again.is_some(), &opening)).await, again.take()) {
             (Ok(Next::Deliver(response)), _) => return Ok(*response),
-            (Ok(Next::Retry), Some(again)) => request = again,
+            (Ok(Next::Retry), Some(again)) => head = again,
             (Ok(Next::Retry), None) => return Ok(call.reject_answer(Unreadable::Cut)),
             (Err(fault), _) => return Ok(call.reject_answer(fault)),
         }

@@ -29,7 +29,7 @@ pub(super) async fn answer<E: Send + 'static>(
     call: &Arc<Call>,
     depth: usize,
     provider: Box<dyn Provider<E>>,
-    request: request::Parts,
+    request: Box<request::Parts>,
     body: Bytes,
 ) -> Result<Response<GuardBody>, E> {
     let opening = Opening::default();

@@ -43,7 +43,7 @@ pub(super) fn issue(call: &Call, depth: usize, mut response: Response<GuardBody>
         call.state().receipt = None;
         return response;
     }
-    if response.body().seal == Some(call.number) {
+    if is_sealed(call, &response) {
         return response;
     }
     let framing = response.extensions().get().map(|&Streamed(framing)| framing);
@@ -75,15 +75,16 @@ fn tapped(mut body: GuardBody, in_transit: &Arc<Mutex<InTransit>>) -> GuardBody 
     GuardBody::new(http_body_util::StreamBody::new(frames))
 }
 
+/// Whether an inner layer released this very body. Nobody can change one of our own type without reading or wrapping it.
+pub(super) fn is_sealed(call: &Call, response: &Response<GuardBody>) -> bool {
+    response.body().seal == Some(call.number)
+}
+
 /// The response to pass on if an inner layer has screened it, or else the response to screen.
 pub(super) async fn check(
     call: &Arc<Call>,
     response: Response<GuardBody>,
 ) -> Result<Response<GuardBody>, Box<Response<GuardBody>>> {
-    // Nobody can change a body of our own type without reading or wrapping it.
-    if response.body().seal == Some(call.number) {
-        return Ok(response);
-    }
     let Some(receipt) = call.state().receipt.take().filter(|receipt| receipt.status == response.status()) else {
         return Err(response.into());
     };

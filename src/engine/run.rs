@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http::Response;
 use http::request::Parts;
-use http::{Request, Response};
 
 use super::admit::{Admission, admit, unreadable_request};
 use super::call::Call;
@@ -24,18 +24,19 @@ use crate::wire::Endpoint;
 /// The inner service with its type erased, so that the engine is compiled once for each error type.
 pub(crate) trait Provider<E>: Send {
     /// Waits until the service is ready, and calls it.
-    fn ask(&mut self, request: Request<GuardBody>) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
+    fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
 }
 
+/// The request's head is boxed because every layer's futures hold it, and small futures are much cheaper to allocate.
 pub(crate) async fn run<E: Send + 'static>(
     station: Arc<Station>,
     mut provider: Box<dyn Provider<E>>,
-    mut request: Parts,
+    mut request: Box<Parts>,
     body: GuardBody,
 ) -> Result<Response<GuardBody>, E> {
     let (call, mut body) = match admit(&station, &mut request, body).await {
         Admission::Screen(call, body) => (call, body),
-        Admission::Pass(body) => return provider.ask(Request::from_parts(request, body)).await,
+        Admission::Pass(body) => return provider.ask(request, body).await,
         Admission::Refuse(response) => return Ok(response),
     };
     if let Some(plan) = station.prompt.as_ref().filter(|_| call.route.endpoint != Endpoint::Fetch) {
@@ -45,7 +46,7 @@ pub(crate) async fn run<E: Send + 'static>(
         };
     }
     let Some(plan) = &station.answer else {
-        return Ok(call.with_report(provider.ask(Request::from_parts(request, body.into())).await?));
+        return Ok(call.with_report(provider.ask(request, body.into()).await?));
     };
     let depth = call.join(&station, plan);
     #[cfg(feature = "cache")]

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use tower::{BoxError, Service, ServiceExt};
@@ -100,7 +101,7 @@ where
         let clone = self.inner.clone();
         let provider = Box::new(Inner { service: std::mem::replace(&mut self.inner, clone), ready: true });
         let (head, body) = request.into_parts();
-        ResponseFuture(Box::pin(engine::run(self.station.clone(), provider, head, GuardBody::new(body))))
+        ResponseFuture(Box::pin(engine::run(self.station.clone(), provider, head.into(), GuardBody::new(body))))
     }
 }
 
@@ -116,12 +117,12 @@ where
     B: Body<Data = Bytes> + Send + 'static,
     B::Error: Into<BoxError>,
 {
-    fn ask(&mut self, request: Request<GuardBody>) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
+    fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
         Box::pin(async move {
             if !std::mem::take(&mut self.ready) {
                 self.service.ready().await?;
             }
-            Ok(self.service.call(request).await?.map(GuardBody::new))
+            Ok(self.service.call(Request::from_parts(*request, body)).await?.map(GuardBody::new))
         })
     }
 }
