@@ -2,20 +2,16 @@
 
 use std::convert::Infallible;
 use std::future::ready;
-use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{Request, Response};
+use http::Response;
 use http_body_util::{BodyExt, Full};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
-use tokio::net::{TcpListener, TcpStream};
 use tower::{Layer, service_fn};
 use tower_guardrails::GuardrailsLayer;
 
-use crate::measure::{Target, memory, report};
+use crate::measure::{Target, report};
+use crate::server::{self, Proxy};
 use crate::{corpus, wire};
 
 const STREAMS: usize = 5000;
@@ -47,15 +43,6 @@ async fn stall(english: &str, words: &[String]) {
     report(&name, longest.as_secs_f64() * 1e3, Target::None);
 }
 
-struct Gateway(Child);
-
-impl Drop for Gateway {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
 /// Each stream has had a 4 KB prompt and 2 KB of text, and then stays open. This needs `ulimit -n` above 10,100.
 async fn open_streams(english: &str, words: &[String]) {
     let mut deltas = wire::deltas(&english[4000..6000], 4);
@@ -65,35 +52,17 @@ async fn open_streams(english: &str, words: &[String]) {
         let events = stream::iter(deltas.clone()).map(Ok::<_, Infallible>).chain(stream::pending());
         ready(([("content-type", "text/event-stream")], axum::body::Body::from_stream(events)))
     };
-    let provider = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let policy = format!(
-        "default_configuration = 1\nproviders.p.url = 'http://{}'\nconfigurations = [{{uid = 1, provider = 'p'}}]\n\
-         term_lists = [{{name = 'a', configurations = [1], stream = 'live', forbidden = {words:?}}}]",
-        provider.local_addr().unwrap()
-    );
-    tokio::spawn(axum::serve(provider, axum::Router::new().fallback(handler)).into_future());
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, policy).unwrap();
-    let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_guardrails"));
-    command.args(["serve", "--listen", &address.to_string(), "--policy"]).arg(file.path()).env("RUST_LOG", "warn");
-    let mut gateway = Gateway(command.spawn().unwrap());
-    while TcpStream::connect(address).await.is_err() {
-        assert!(gateway.0.try_wait().unwrap().is_none(), "the gateway did not start");
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-
-    let (client, prompt) = (Client::builder(TokioExecutor::new()).build_http(), wire::prompt(&english[..4000]));
+    let gateway = Proxy::gateway(server::provider(handler).await, words).await;
+    let prompt = wire::prompt(&english[..4000]);
     let open = async |_| {
-        let request = Request::post(format!("http://{address}{}", wire::PATH)).body(Full::<Bytes>::new(prompt.clone()));
-        let mut body = client.request(request.unwrap()).await.unwrap().into_body();
+        let mut body = gateway.ask(&prompt).await;
         while memchr::memmem::find(body.frame().await.unwrap().unwrap().data_ref().unwrap(), "¶".as_bytes()).is_none()
         {
         }
         body
     };
-    let before = memory(gateway.0.id(), "VmRSS").unwrap();
+    let before = gateway.resident_bytes();
     let bodies: Vec<_> = stream::iter(0..STREAMS).map(open).buffer_unordered(50).collect().await;
-    let each = (memory(gateway.0.id(), "VmRSS").unwrap() - before) / bodies.len() as f64;
+    let each = (gateway.resident_bytes() - before) / bodies.len() as f64;
     report("Resident memory for each of 5,000 open live streams, KB", each / 1e3, Target::AtMost(100.0));
 }

@@ -10,7 +10,11 @@ mod gateway;
 mod lag;
 mod layers;
 mod measure;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod proxy;
 mod secrets;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod server;
 mod terms;
 mod wire;
 mod worst;
@@ -28,6 +32,8 @@ fn main() {
         ("worst", worst::run),
         #[cfg(all(feature = "cli", target_os = "linux"))]
         ("gateway", gateway::run),
+        #[cfg(all(feature = "cli", target_os = "linux"))]
+        ("proxy", proxy::run),
     ];
     for (name, run) in groups.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
         println!("\n== {name}");
