@@ -77,7 +77,13 @@ fn judges(scope: &Scope) -> Vec<String> {
     let sides = scope.sides().filter_map(|side| Some((side.uid, side.active_judge()?)));
     let mut lines: Vec<_> = sides
         .map(|(uid, judge)| match model.bench(judge, model.writer_zone(scope.own())) {
-            Ok(bench) => format!("of {uid}: {}, {} rule(s), asks \"{}\"", judge.mode, bench.rules.len(), bench.model),
+            Ok(bench) => format!(
+                "of {uid}: {}, {} rule(s), asks \"{}\" about answers of {} or more words",
+                judge.mode,
+                bench.rules.len(),
+                bench.model,
+                judge.min_words
+            ),
             Err(why) => format!("of {uid}: {}, NOT CHECKED, since {why}", judge.mode),
         })
         .collect();

@@ -31,7 +31,7 @@ fn check_explains_a_call() {
     for line in [
         "A call on configuration 1 \"chat\", which also names 2 \"shop\"",
         "  \"Refunds\": approval, 1 forbidden",
-        "  of 2: report, 2 rule(s), asks \"llama3.2\"",
+        "  of 2: report, 2 rule(s), asks \"llama3.2\" about answers of 30 or more words",
         "Streams: held, for the list \"Brand\"",
     ] {
         assert!(out.lines().any(|it| it == line), "{line} is not in {out}");
