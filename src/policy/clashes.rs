@@ -1,7 +1,9 @@
 //! Finds terms that undo each other, and terms that are probably not meant as they are written.
 
+use std::collections::HashSet;
+
 use super::error::PolicyError;
-use super::model::{Action, AppliesTo, Model, TermList, same_name};
+use super::model::{Action, AppliesTo, Model, TermList, folded_name, same_name};
 use super::snapshot::ListTerms;
 use crate::terms::{Hit, Matcher, Scanner, Search, Use};
 
@@ -11,7 +13,7 @@ pub(super) fn check(model: &Model, lists: &[ListTerms], matcher: &Matcher) -> Re
     for (at, list) in model.term_lists.iter().enumerate() {
         let at_key = |key: &str, message: String| PolicyError::at(&[&"term_lists", &at, &key], message);
         let name = &list.name;
-        if let Some(term) = list.allowed.iter().find(|allowed| list.forbidden.iter().any(|it| same_name(it, allowed))) {
+        if let Some(term) = allowed_and_forbidden(list) {
             warnings.push(at_key("allowed", format!("the list {name:?} allows {term:?}, which voids its ban on it")));
         }
         if lists[at].required.is_empty() {
@@ -38,6 +40,15 @@ pub(super) fn check(model: &Model, lists: &[ListTerms], matcher: &Matcher) -> Re
         }));
     }
     Ok(warnings)
+}
+
+/// The first exception that is itself one of the list's inline bans.
+fn allowed_and_forbidden(list: &TermList) -> Option<&String> {
+    if list.allowed.is_empty() {
+        return None;
+    }
+    let forbidden: HashSet<String> = list.forbidden.iter().map(|term| folded_name(term).collect()).collect();
+    list.allowed.iter().find(|term| forbidden.contains(&folded_name(term).collect::<String>()))
 }
 
 /// Whether `other` can stop an answer that `list` applies to, without any further configuration.

@@ -88,8 +88,12 @@ impl Model {
 
 /// Sites and tags are typed by hand, and another letter case must not lift a ban.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    let folded = |name| str::trim(name).chars().flat_map(char::to_lowercase);
-    folded(a).eq(folded(b))
+    folded_name(a).eq(folded_name(b))
+}
+
+/// The form in which `same_name` compares.
+pub(super) fn folded_name(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase)
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
