@@ -52,8 +52,7 @@ pub(super) fn read(path: &Path) -> Result<TermFile, PolicyError> {
         return Err(PolicyError::in_file(path, None, "is rich text (RTF); save it as plain text"));
     }
     let is_header = |line: &str| {
-        line.contains([',', ';'])
-            && line.split([',', ';']).any(|cell| unquoted(cell.trim()).eq_ignore_ascii_case("term"))
+        line.contains([',', ';']) && line.split([',', ';']).any(|cell| is_term_heading(&unquoted(cell.trim())))
     };
     let has_header = || text.lines().find(|line| !is_comment(line) && !line.trim().is_empty()).is_some_and(is_header);
     let has_extension = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
@@ -68,6 +67,10 @@ pub(super) fn read(path: &Path) -> Result<TermFile, PolicyError> {
         let terms = lines.map(|(line, number)| (number, unquoted(line.trim()))).filter(|(_, term)| !term.is_empty());
         Ok(TermFile { terms: terms.collect(), warning: None })
     }
+}
+
+fn is_term_heading(cell: &str) -> bool {
+    cell.eq_ignore_ascii_case("term")
 }
 
 fn is_comment(line: &str) -> bool {
@@ -93,7 +96,7 @@ impl Row {
     }
 
     fn term_column(&self) -> Option<usize> {
-        self.cells.iter().position(|cell| cell.eq_ignore_ascii_case("term"))
+        self.cells.iter().position(|cell| is_term_heading(cell))
     }
 }
 
@@ -141,7 +144,7 @@ impl Table<'_> {
 
     fn headed_column(&self, header: &Row, rows: &[Row]) -> Result<TermFile, PolicyError> {
         let about = |row: &Row, message: &str| PolicyError::in_file(self.path, Some(row.line), message);
-        if header.cells.iter().filter(|cell| cell.eq_ignore_ascii_case("term")).count() > 1 {
+        if header.cells.iter().filter(|cell| is_term_heading(cell)).count() > 1 {
             return Err(about(header, "two columns are headed `term`; keep all terms in one"));
         }
         let column = header.term_column().unwrap_or(0);
@@ -176,7 +179,7 @@ impl Table<'_> {
                 let message = "a cell holds several lines; write one term a row, and close every quote";
                 return Err(PolicyError::in_file(self.path, Some(row.line), message));
             }
-            if !cell.is_empty() && !is_comment(cell) && !cell.eq_ignore_ascii_case("term") {
+            if !cell.is_empty() && !is_comment(cell) && !is_term_heading(cell) {
                 terms.push((row.line, cell.clone()));
             }
         }

@@ -10,7 +10,7 @@ use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use super::catalogue::{PRIVATE_KEY, RULES};
 use super::confirm::{Candidate, confirm, holds_key};
-use super::mask::{Mask, escape_rest};
+use super::mask::{Mask, ends_with_escape, escape_rest};
 use super::personal::Personal;
 use super::sieve::Sieve;
 
@@ -208,7 +208,8 @@ impl Automaton {
     fn start_state(&self, before: &[u8]) -> StateID {
         let previous = match before {
             [] => return self.starts[256],
-            [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] | [.., b'%', b'2' | b'3', _] => b' ',
+            _ if ends_with_escape(before) => b' ',
+            [.., b'%', b'2' | b'3', _] => b' ',
             // An underscore, or the end of a terminal's colour code
             [.., b'_'] | [.., b'[' | b'0'..=b'9', b'm'] if !matches!(self.set, Set::Operator) => b' ',
             [.., byte] => *byte,

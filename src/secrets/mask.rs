@@ -39,6 +39,12 @@ pub(super) fn join_overlaps(masks: &mut Vec<Mask>) {
     });
 }
 
+/// Whether the last letter or digit belongs to a JSON escape such as `\n`, and so to no word.
+#[inline]
+pub(super) fn ends_with_escape(text: &[u8]) -> bool {
+    matches!(text, [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _])
+}
+
 /// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.
 ///
 /// The backslash counts even if it is escaped, since that is how JSON inside a JSON string looks.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::confirm::Candidate;
+use super::mask::ends_with_escape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Personal {
@@ -54,9 +55,8 @@ impl Personal {
 
 /// Whether the `+` belongs to a sum, an exponent, a name such as `U+2293`, or a diff's line that has a date.
 fn is_no_prefix(before: &[u8], text: &str) -> bool {
-    let is_escape = matches!(before, [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _]);
     let is_date = matches!(text.as_bytes(), [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', ..]);
-    is_date || (!is_escape && before.last().is_some_and(u8::is_ascii_alphanumeric))
+    is_date || (!ends_with_escape(before) && before.last().is_some_and(u8::is_ascii_alphanumeric))
 }
 
 fn passes_luhn(number: &[u8]) -> bool {

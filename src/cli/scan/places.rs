@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::finding::{Finding, id};
 use crate::policy::Scope;
-
 use crate::terms::{Hit, Scanner, Use};
 use crate::verdict::Stage;
 
