@@ -25,10 +25,14 @@ pub(crate) fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The median seconds of both, which take turns so that they share the machine's moods. One round warms up.
+/// The median seconds of both, which take turns so that they share the machine's moods.
 pub(crate) fn race<A, B>(rounds: usize, mut first: impl FnMut() -> A, mut second: impl FnMut() -> B) -> (f64, f64) {
-    let (first, second): (Vec<_>, Vec<_>) =
-        (0..=rounds).map(|_| (seconds(&mut first), seconds(&mut second))).skip(1).unzip();
+    medians((0..=rounds).map(|_| (seconds(&mut first), seconds(&mut second))).collect())
+}
+
+/// The median of each side, without the first round, which warms up.
+pub(crate) fn medians(rounds: Vec<(f64, f64)>) -> (f64, f64) {
+    let (first, second) = rounds.into_iter().skip(1).unzip();
     (percentile(first, 0.5), percentile(second, 0.5))
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 
-use crate::measure::{Target, percentile, report};
+use crate::measure::{Target, medians, report};
 use crate::server::{self, Proxy};
 use crate::{corpus, wire};
 
@@ -58,8 +58,7 @@ impl Load {
         for _ in 0..=ROUNDS {
             rounds.push((self.cpu_per_call(first).await, self.cpu_per_call(second).await));
         }
-        let (first, second) = rounds.into_iter().skip(1).unzip();
-        let (first, second) = (percentile(first, 0.5), percentile(second, 0.5));
+        let (first, second) = medians(rounds);
         let name = format!("{name}: {:.0} µs and {:.0}, ratio", first * 1e6, second * 1e6);
         report(&name, first / second, Target::AtMost(at_most));
     }
