@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tower::BoxError;
 use tower_guardrails::{ApprovalStore, Decision, Stage, SuspendedCall};
@@ -90,6 +91,9 @@ async fn resumed_by_another_replica<S: ApprovalStore + Clone>(first: &S, second:
             (Stage::Answer, MASKED_KEY, &*answer)
         );
         assert!(!leaks_key(&json!(call).to_string()) && !json!(call).to_string().contains("Bearer"));
+        let saved = BASE64_STANDARD.decode(json!(call)["saved_answer"]["body"].as_str().unwrap()).unwrap();
+        let saved = Reply::read(http::Response::new(saved.into())).await;
+        assert!(format.text(&saved) == answer && !leaks_key(&saved.spelled()), "{format:?}");
         approve(second, &id).await;
         for _ in 0..2 {
             assert_eq!(format.text(&there.send(repeat()).await), answer, "{format:?}");

@@ -100,6 +100,8 @@ async fn only_complete_and_successful_answers_that_fit_are_stored() {
         world.provider.says([answer]);
         assert!(!is_hit(&world, format.ask("Hi", true)).await && !is_hit(&world, format.ask("Hi", true)).await);
     }
+    world.provider.says([Chat.stream("ok")]);
+    assert!(!is_hit(&world, Chat.ask("Hi", true)).await && is_hit(&world, Chat.ask("Hi", true)).await);
 }
 
 #[tokio::test]
@@ -111,4 +113,6 @@ async fn an_answer_released_by_an_approval_is_not_stored() {
     store.decide(&id, Decision::Approved).await.unwrap();
     assert_eq!(world.send(Chat.ask("Hello", false).header("x-guardrails-approval", &id)).await.code(), None);
     assert_eq!(world.send(Chat.ask("Hello", false)).await.code(), PENDING);
+    world.provider.says([Chat.whole("fine")]);
+    assert!(!is_hit(&world, Chat.ask("Hello", false)).await && is_hit(&world, Chat.ask("Hello", false)).await);
 }

@@ -218,7 +218,7 @@ async fn a_live_stream_counts_once_towards_the_screening_time() {
     gateway.provider.says([Chat.stream("One. Two. Three.")]);
     assert_eq!(gateway.send(Chat.ask("Hi", true)).await.code(), None);
     let metrics = gateway.admin("/metrics").await.body;
-    assert!(metrics.contains(r#"guardrails_screening_seconds_count{stage="answer"} 1"#), "{metrics}");
+    assert!(metrics.lines().any(|line| line == r#"guardrails_screening_seconds_count{stage="answer"} 1"#), "{metrics}");
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 #[path = "../../examples/tonic_chat/service.rs"]
 mod service;
 
+use prost::Message;
 use serde_json::{Value, json};
 use tonic::client::Grpc;
 use tonic::codec::CompressionEncoding;
@@ -208,4 +209,17 @@ fn grpc_methods_are_checked_when_the_dialect_is_built() {
         assert!(error.to_string().contains(words), "{error}");
     }
     assert!(Dialect::grpc(b"\xff", []).is_err());
+}
+
+#[tokio::test]
+async fn grpc_prompts_are_masked_before_the_provider() {
+    let provider = Provider::default().says([Answer::new("application/grpc", [""]).header("grpc-status", "0")]);
+    let service = guardrails(bans_cheap("hold")).layer(provider.clone());
+    let turn = |secret: &str| Turn { history: vec![Turn::new(secret)], revision: 7, ..Turn::default() };
+    send(&service, post("/chat.Chat/Ask", framed(0, &turn(&key()).encode_to_vec()))).await;
+    assert_eq!(provider.calls()[0].body.as_bytes(), framed(0, &turn(MASKED_KEY).encode_to_vec()));
+}
+
+fn framed(flag: u8, payload: &[u8]) -> Vec<u8> {
+    [&[flag][..], &(payload.len() as u32).to_be_bytes(), payload].concat()
 }

@@ -132,6 +132,7 @@ async fn live_streams_however_they_are_cut() {
         for cut in halves.chain([pieces(text, 1)]) {
             let answer = Chat.stream(cut.clone());
             let reply = world.answered(answer.clone()).await;
+            assert!(reply.was_live);
             assert!(if occurs { reply.code() == BLOCKED } else { reply.body == answer.raw() }, "{term:?} in {cut:?}");
         }
     }

@@ -152,7 +152,7 @@ async fn a_live_stream_equals_the_whole_answer_however_it_is_cut() {
         let (whole, live) = (world.send(format.ask("Hi", false)).await, world.send(format.ask("Hi", true)).await);
         let masked = world.policy.mask(&text);
         let case = format!("seed {seed}, {format:?}: {text:?}");
-        assert_eq!(live.code(), whole.code(), "{case}");
+        assert_eq!((live.code(), live.was_live, whole.was_live), (whole.code(), true, false), "{case}");
         if whole.code() == BLOCKED {
             assert!(masked.starts_with(&format.text(&live)), "{case}");
         } else {
@@ -185,7 +185,7 @@ async fn no_character_of_a_match_is_released() {
         let (text, format) = (format!("{before}{term} and more"), *random.choice(&Format::ALL).unwrap());
         world.provider.says([format.stream(random_cut(random, &text)).reframed(|| random.usize(1..200))]);
         let reply = world.send(format.ask("Hi", true)).await;
-        assert_eq!(reply.code(), BLOCKED, "seed {seed}: {text:?}");
+        assert_eq!((reply.code(), reply.was_live), (BLOCKED, true), "seed {seed}: {text:?}");
         assert!(before.starts_with(&format.text(&reply)), "seed {seed}: {text:?} released {:?}", format.text(&reply));
     }
 }

@@ -7,7 +7,31 @@ use tower_guardrails::{
     AuditEvent, Content, ContextLayer, Dialect, GuardBody, GuardrailsLayer, Policy, Rejection, Report, ResponseFuture,
 };
 
-/// `UPDATE_PUBLIC_API=1` rewrites the list.
+/// What the first release listed. This file is never rewritten.
+const RELEASED: &str = include_str!("../fixtures/public-api-0.1.txt");
+
+/// The released lines that `items` lacks. A type may gain `Send` or `Sync`.
+fn missing_from(items: &str) -> Vec<&'static str> {
+    let mut missing = Vec::new();
+    for line in RELEASED.lines() {
+        let gained = line.replace("!core::marker::Send", "core::marker::Send");
+        let gained = gained.replace("!core::marker::Sync", "core::marker::Sync");
+        if !items.lines().any(|item| item == line || item == gained) {
+            missing.push(line);
+        }
+    }
+    missing
+}
+
+#[test]
+fn the_list_keeps_every_released_item() {
+    let listed = include_str!("../public-api.txt");
+    assert_eq!(missing_from(listed), [""; 0]);
+    let first = RELEASED.lines().next().unwrap();
+    assert_eq!(missing_from(&listed.replacen(first, "", 1)), [first]);
+}
+
+/// `UPDATE_PUBLIC_API=1` rewrites the list, unless that would drop a released item.
 #[test]
 #[ignore = "builds rustdoc's JSON, whose format is tied to the compiler; .ci/run runs it"]
 fn the_list_of_public_items_is_unchanged() {
@@ -35,6 +59,7 @@ fn the_list_of_public_items_is_unchanged() {
             .any(|it| item.contains(it))
     };
     let items: String = api.items().map(|item| format!("{item}\n")).filter(|item| !is_noise(item)).collect();
+    assert_eq!(missing_from(&items), [""; 0], "released items are gone");
     let snapshot = root.join("tests/public-api.txt");
     if std::env::var_os("UPDATE_PUBLIC_API").is_some() {
         std::fs::write(&snapshot, &items).unwrap();

@@ -166,6 +166,7 @@ async fn a_live_stream_masks_them_alike_character_by_character() {
     let world = World::new(policy(json!({})));
     for (template, secret) in secrets() {
         let reply = world.answered(Chat.stream(pieces(&template.replace("{}", &secret), 1))).await;
+        assert!(reply.was_live);
         assert_eq!(reply.text(), template.replace("{}", "***"));
     }
     for text in HARMLESS {

@@ -254,7 +254,12 @@ async fn the_inner_services_error_passes_through() {
 #[tokio::test]
 async fn on_a_plain_hyper_server_and_around_a_hyper_client() {
     let provider = Provider::default();
-    let server = TowerToHyperService::new(GuardrailsLayer::new(bans_cheap("live")).layer(provider.clone()));
+    let guardrails = |term: &str, stream: &str, regex: &str| {
+        let lists = [list(json!({"forbidden": [term], "stream": stream}))];
+        let redaction = json!({"patterns": [{"name": "own", "regex": regex}]});
+        GuardrailsLayer::new(policy(json!({"term_lists": lists, "redaction": redaction})))
+    };
+    let server = TowerToHyperService::new(guardrails("cheap", "live", r"SERVER-\d").layer(provider.clone()));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/chat/completions", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -264,13 +269,18 @@ async fn on_a_plain_hyper_server_and_around_a_hyper_client() {
             );
         }
     });
-    let client = GuardrailsLayer::new(one_list(json!({"forbidden": ["rare"]})))
+    let client = guardrails("rare", "hold", r"CLIENT-\d")
         .layer(Client::builder(TokioExecutor::new()).build_http());
     for stream in [false, true] {
         for (text, code) in [(key().as_str(), None), ("cheap", BLOCKED), ("rare", BLOCKED)] {
             provider.says([Chat.answer(text, stream)]);
             let reply = send(&client, post(&url, Bytes::from(json!({"prompt": key()}).to_string()))).await;
             assert_eq!((reply.code(), reply.text().as_str()), (code, if code.is_none() { MASKED_KEY } else { "" }));
+            assert!(!leaks_key(&provider.calls()[0].body));
         }
+        // Each side masks what the other does not.
+        provider.says([Chat.answer("CLIENT-1 SERVER-1", stream)]);
+        let reply = send(&client, post(&url, json!({"prompt": "CLIENT-2 SERVER-2"}).to_string())).await;
+        assert_eq!([reply.text().as_str(), provider.calls()[0].json()["prompt"].as_str().unwrap()], ["*** ***"; 2]);
     }
 }

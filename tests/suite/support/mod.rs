@@ -159,7 +159,11 @@ impl World {
     }
 
     pub(crate) async fn send(&self, request: Request<GuardBody>) -> Reply {
-        send(&self.service, request).await
+        let frames_before = self.provider.frames_read();
+        let response = self.open(request).await;
+        // `GuardrailsLayer` gives the head of any other answer only once it has read all of it.
+        let was_live = self.provider.under_way() > 0 && self.provider.frames_read() <= frames_before + 16;
+        Reply { was_live, ..Reply::read(response).await }
     }
 
     /// The response with its body unread.

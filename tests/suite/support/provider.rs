@@ -30,12 +30,14 @@ pub(crate) struct Answer {
     /// Seconds before the headers.
     pub(crate) delay: u64,
     pub(crate) steps: Vec<Step>,
+    /// It is sent as a stream even if one frame holds all of it.
+    was_reframed: bool,
 }
 
 impl Answer {
     pub(crate) fn new(content_type: &str, frames: impl IntoIterator<Item = impl Into<Bytes>>) -> Self {
         let steps = frames.into_iter().map(|frame| Step::Data(frame.into())).collect();
-        Self { status: 200, headers: vec![("content-type", content_type.to_owned())], delay: 0, steps }
+        Self { status: 200, headers: vec![("content-type", content_type.to_owned())], delay: 0, steps, was_reframed: false }
     }
 
     pub(crate) fn json(body: impl ToString) -> Self {
@@ -71,7 +73,7 @@ impl Answer {
     pub(crate) fn reframed(self, mut size: impl FnMut() -> usize) -> Self {
         let mut raw = Bytes::from(self.bytes());
         let frames = std::iter::from_fn(|| (!raw.is_empty()).then(|| Step::Data(raw.split_to(size().min(raw.len())))));
-        Self { steps: frames.collect(), ..self }
+        Self { steps: frames.collect(), was_reframed: true, ..self }
     }
 
     pub(crate) fn raw(&self) -> String {
@@ -154,7 +156,9 @@ impl Provider {
         for (name, value) in &answer.headers {
             response = response.header(*name, value);
         }
-        if let [Step::Data(whole)] = &answer.steps[..] {
+        if let [Step::Data(whole)] = &answer.steps[..]
+            && !answer.was_reframed
+        {
             return response.body(whole.clone().into()).unwrap();
         }
         let frames = futures_util::stream::unfold(

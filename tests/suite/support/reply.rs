@@ -14,6 +14,8 @@ pub(crate) struct Reply {
     pub(crate) trailers: Option<HeaderMap>,
     /// The body ended in an error.
     pub(crate) broke: bool,
+    /// Set by `World`: the response's head came before the provider's body was read.
+    pub(crate) was_live: bool,
 }
 
 impl Reply {
@@ -30,7 +32,7 @@ impl Reply {
         if let Some(length) = head.headers.get("content-length") {
             assert_eq!(length.to_str().unwrap(), bytes.len().to_string(), "the stated length is wrong");
         }
-        Self { status: head.status.as_u16(), head, body: String::from_utf8_lossy(&bytes).into_owned(), trailers, broke }
+        Self { status: head.status.as_u16(), head, body: String::from_utf8_lossy(&bytes).into_owned(), trailers, broke, was_live: false }
     }
 
     /// The body's JSON documents, in any framing. It fails on one that is not JSON.
@@ -52,7 +54,9 @@ impl Reply {
         if last["error"].is_string() { last["guardrails"].clone() } else { last["error"]["guardrails"].clone() }
     }
 
+    /// The rejection's code, or `None` for a pass. It fails on a body that broke, which is neither.
     pub(crate) fn code(&self) -> Option<&'static str> {
+        assert!(!self.broke, "the body ended in an error");
         let code = self.details()["code"].as_str()?.to_owned();
         [super::BLOCKED, super::PENDING, super::NOT_CHECKED, super::BAD]
             .into_iter()
