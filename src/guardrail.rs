@@ -159,6 +159,7 @@ stock_impls!(OutputGuardrail, check_answer);
 
 /// A guardrail of either trait with its type erased.
 pub(crate) struct Custom {
+    pub(crate) serial: u64,
     pub(crate) id: String,
     pub(crate) optional: bool,
     pub(crate) check: Box<dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync>,
@@ -182,7 +183,12 @@ impl Custom {
         check: fn(Arc<G>, Content) -> BoxFuture<'static, Result<Verdict, BoxError>>,
     ) -> Arc<Self> {
         let guardrail = Arc::new(guardrail);
-        Arc::new(Self { id, optional, check: Box::new(move |content| check(guardrail.clone(), content)) })
+        Arc::new(Self {
+            serial: crate::random::serial(),
+            id,
+            optional,
+            check: Box::new(move |content| check(guardrail.clone(), content)),
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::CONTENT_LENGTH;
+
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
 use http_body::Body;
@@ -27,14 +27,21 @@ pub(super) enum Admission {
 
 pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBody) -> Admission {
     strip_private(request);
-    // A client's request need not state its length yet, and routing tells a plain GET by that.
-    if let Some(length @ 1..) = body.size_hint().exact().filter(|_| request.method == Method::GET) {
-        request.headers.insert(CONTENT_LENGTH, length.into());
-    }
+
     let calls = std::iter::successors(request.extensions.get::<Arc<Call>>(), |call| call.outer.as_ref());
     let outer = calls.into_iter().find(|call| call.policy.is_same_handle(&station.policy)).cloned();
     let snapshot = outer.as_ref().map_or_else(|| station.policy.snapshot(), |call| call.scope.snapshot.clone());
-    let route = match claim(station, outer.as_deref(), request, &snapshot) {
+    // HTTP/2 needs no header to announce a body, so for these methods only reading it tells.
+    let is_usually_bare = matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS);
+    let (has_body, body) = match body.size_hint().exact() {
+        Some(length) => (length > 0, body),
+        None if !is_usually_bare => (true, body),
+        None => match Box::pin(Source::new(body, snapshot.model().limits.idle()).probe()).await {
+            Ok(probed) => probed,
+            Err(fault) => return refuse(&Routing::wording(request), unreadable_request(fault)),
+        },
+    };
+    let route = match claim(station, outer.as_deref(), request, has_body, &snapshot) {
         Claim::Screen(route) => route,
         Claim::Pass => return Admission::Pass(body),
         Claim::Refuse(route, rejection) => return refuse(&route, rejection),
@@ -57,7 +64,7 @@ pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBod
     }
 }
 
-fn claim(station: &Station, outer: Option<&Call>, request: &mut Parts, snapshot: &Snapshot) -> Claim {
+fn claim(station: &Station, outer: Option<&Call>, request: &mut Parts, has_body: bool, snapshot: &Snapshot) -> Claim {
     if !station.routing.dialects.is_empty() {
         request.extensions.insert(station.routing.clone());
     } else if let Some(call) = outer.filter(|call| call.uri.path().ends_with(request.uri.path())) {
@@ -65,7 +72,7 @@ fn claim(station: &Station, outer: Option<&Call>, request: &mut Parts, snapshot:
         return Claim::Screen(call.route.clone());
     }
     let routing = request.extensions.get::<Arc<Routing>>().unwrap_or(&station.routing);
-    routing.claim(request, &snapshot.model().pass_through)
+    routing.claim(request, has_body, &snapshot.model().pass_through)
 }
 
 async fn read_body(

@@ -79,7 +79,13 @@ impl Cache {
         }
         let key = VARYING.iter().fold(Fingerprint::of(request, true), |key, name| key.header(&request.headers, name));
         // Clones of a layer share its cache, and may have been given further checks.
-        let checks = format!("{:?}", (&station.prompt, &call.state().plan, &station.routing));
+        let mut checks = std::hash::DefaultHasher::new();
+        for plan in station.prompt.iter().chain([&call.state().plan]) {
+            let serials: Vec<_> = plan.guardrails.iter().map(|guardrail| guardrail.serial).collect();
+            let judge = plan.judge.as_ref().map(|client| client.1);
+            std::hash::Hash::hash(&(serials, judge, plan.terms, &call.route), &mut checks);
+        }
+        let checks = std::hash::Hasher::finish(&checks).to_le_bytes();
         let key = key.field(request.uri.authority().map_or("", |it| it.as_str())).field(context.cache_key());
         let (key, body) = (key.field(call.scope.snapshot.digest).field(checks), body.clone());
         let key = offload(body.len(), move || key.field(body).finish()).await;

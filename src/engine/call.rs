@@ -90,12 +90,18 @@ impl Call {
 
     /// Audits the hints of a stage that passed, and puts them in the report.
     pub(super) fn pass(&self, stage: Stage, findings: &[Finding]) {
-        self.audit_hints(stage, findings);
-        let hints = findings.iter().map(Finding::for_caller).collect();
         let mut entries = self.report.entries();
-        *(if stage == Stage::Prompt { &mut entries.prompt_hints } else { &mut entries.answer_hints }) = hints;
         entries.rejection = None;
+        let mut new = findings.to_vec();
+        if stage == Stage::Prompt {
+            // Each prompt layer adds to what those further out have found.
+            new.retain(|finding| !entries.prompt_hints.contains(&finding.for_caller()));
+            entries.prompt_hints.extend(new.iter().map(Finding::for_caller));
+        } else {
+            entries.answer_hints = new.iter().map(Finding::for_caller).collect();
+        }
         drop(entries);
+        self.audit_hints(stage, &new);
         self.state().ending = "passed";
     }
 
@@ -142,10 +148,7 @@ impl Call {
 
     /// Adds the report, which takes in that of another policy's layers further in.
     pub(super) fn with_report(&self, mut response: Response<GuardBody>) -> Response<GuardBody> {
-        match response.extensions().get::<Report>() {
-            Some(inner) if inner.is_same(&self.report) => return response,
-            inner => self.report.entries().inner = inner.cloned(),
-        }
+        self.report.include(response.extensions().get());
         response.extensions_mut().insert(self.report.clone());
         response
     }

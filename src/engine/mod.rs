@@ -14,6 +14,7 @@ mod feed;
 mod headers;
 mod held;
 mod hold;
+mod inner_layers;
 mod live;
 mod offload;
 mod outlet;
@@ -32,6 +33,7 @@ pub(crate) use call::Call;
 #[cfg(feature = "cli")]
 pub(crate) use headers::drop_validators;
 pub(crate) use headers::strip_private;
+pub(crate) use inner_layers::{find_layers_in, note_cloned};
 pub use report::Report;
 pub(crate) use run::{Provider, run};
 #[cfg(feature = "cli")]

@@ -26,37 +26,63 @@ use crate::verdict::Hint;
 /// }
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Report(Arc<Mutex<Entries>>);
+pub struct Report(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    own: Arc<Mutex<Entries>>,
+    /// Those of the layers further in that have another policy, outermost first. Entries name no
+    /// report, so a policy that stands on both sides of another makes no circle.
+    inner: Mutex<Vec<Arc<Mutex<Entries>>>>,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Entries {
     pub(super) prompt_hints: Vec<Hint>,
     pub(super) answer_hints: Vec<Hint>,
     pub(super) rejection: Option<Rejection>,
-    /// The report of layers further in that have another policy.
-    pub(super) inner: Option<Report>,
 }
 
 impl Report {
     /// The hints about the prompt, then those about the answer.
     pub fn hints(&self) -> Vec<Hint> {
-        let entries = self.entries();
-        let inner = entries.inner.as_ref().map(Self::hints).unwrap_or_default();
-        [&entries.prompt_hints[..], &inner, &entries.answer_hints].concat()
+        let inner = lock(&self.0.inner);
+        let mut hints = self.entries().prompt_hints.clone();
+        for entries in inner.iter() {
+            hints.extend_from_slice(&lock(entries).prompt_hints);
+        }
+        for entries in inner.iter().rev() {
+            hints.extend_from_slice(&lock(entries).answer_hints);
+        }
+        hints.extend_from_slice(&self.entries().answer_hints);
+        hints
     }
 
     /// The rejection, whether it came as a status or in-band, after a stream's headers.
     pub fn rejection(&self) -> Option<Rejection> {
-        let entries = self.entries();
-        entries.rejection.clone().or_else(|| entries.inner.as_ref()?.rejection())
+        if let Some(rejection) = &self.entries().rejection {
+            return Some(rejection.clone());
+        }
+        let inner = lock(&self.0.inner);
+        inner.iter().find_map(|entries| lock(entries).rejection.clone())
     }
 
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// Takes in the report that came with a response from further in.
+    pub(super) fn include(&self, inner: Option<&Self>) {
+        let mut included = Vec::new();
+        if let Some(inner) = inner {
+            if Arc::ptr_eq(&self.0, &inner.0) {
+                return;
+            }
+            included.push(inner.0.own.clone());
+            included.extend_from_slice(&lock(&inner.0.inner));
+            included.retain(|entries| !Arc::ptr_eq(entries, &self.0.own));
+        }
+        *lock(&self.0.inner) = included;
     }
 
     pub(super) fn entries(&self) -> MutexGuard<'_, Entries> {
-        lock(&self.0)
+        lock(&self.0.own)
     }
 }
 

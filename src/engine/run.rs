@@ -16,6 +16,7 @@ use super::station::{Plan, Station};
 use super::{hold, receipt};
 use crate::audit::Outcome;
 use crate::body::GuardBody;
+use crate::finding::{Rank, strictest};
 use crate::rejection::Rejection;
 use crate::stream::Transcript;
 use crate::verdict::Stage;
@@ -23,6 +24,9 @@ use crate::wire::Endpoint;
 
 /// The inner service with its type erased, so that the engine is compiled once for each error type.
 pub(crate) trait Provider<E>: Send {
+    /// The guardrail layers further in.
+    fn guardrail_layers(&self) -> Vec<Arc<Station>>;
+
     /// Waits until the service is ready, and calls it.
     fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
 }
@@ -40,7 +44,7 @@ pub(crate) async fn run<E: Send + 'static>(
         Admission::Refuse(response) => return Ok(response),
     };
     if let Some(plan) = station.prompt.as_ref().filter(|_| call.route.endpoint != Endpoint::Fetch) {
-        body = match Box::pin(screen_prompt(&call, plan, &mut request, body)).await {
+        body = match Box::pin(screen_prompt(&call, plan, &mut *provider, &mut request, body)).await {
             Ok(body) => body,
             Err(rejection) => return Ok(call.with_report(*rejection)),
         };
@@ -60,21 +64,34 @@ pub(crate) async fn run<E: Send + 'static>(
 }
 
 /// The body to send on, or the response that stops the call.
-async fn screen_prompt(
+async fn screen_prompt<E>(
     call: &Arc<Call>,
     plan: &Plan,
+    inner: &mut dyn Provider<E>,
     request: &mut Parts,
     body: Bytes,
 ) -> Result<Bytes, Box<Response<GuardBody>>> {
     let shared = call.clone();
-    let read =
-        offload(body.len(), move || shared.route.read_prompt(body, shared.limits().request_bytes).map(Transcript::of));
+    let read = offload(call.route.work_size(&body), move || {
+        shared.route.read_prompt(body, shared.limits().request_bytes).map(Transcript::of)
+    });
     let transcript = read.await.map_err(|fault| call.reject(unreadable_request(fault), &[]))?;
     let mut screened = screen(&call.scope, Stage::Prompt, plan, transcript).await;
     screened.redacted_by.iter().for_each(|guardrail| call.audit(Stage::Prompt, guardrail, Outcome::Redacted, &[]));
     if let Some(review) = call.review.get() {
         review.lift(Stage::Prompt, &mut screened.findings);
         review.prompt.get_or_init(|| std::mem::take(&mut screened.view.texts));
+    }
+    if matches!(strictest(&screened.findings), Some(Rank::Approval | Rank::NotChecked)) {
+        for layer in inner.guardrail_layers() {
+            if let Some(plan) = layer.prompt.as_ref().filter(|_| layer.policy.is_same_handle(&call.policy)) {
+                let findings = std::mem::take(&mut screened.findings);
+                screened = screen(&call.scope, Stage::Prompt, plan, screened.transcript).await;
+                screened.findings.retain(|finding| !findings.contains(finding));
+                screened.findings.splice(0..0, findings);
+            }
+        }
+        call.review.get().into_iter().for_each(|review| review.lift(Stage::Prompt, &mut screened.findings));
     }
     if let Some(rejection) = Rejection::from_findings(Stage::Prompt, &screened.findings) {
         return Err(call.stop(rejection, &screened.findings, || None).await.into());

@@ -92,6 +92,14 @@ impl Source {
         Ok(&self.ahead)
     }
 
+    /// Whether there is any data, and the body as it was.
+    pub(super) async fn probe(mut self) -> Result<(bool, GuardBody), Unreadable> {
+        let Some(first) = self.frame().await? else { return Ok((false, GuardBody::default())) };
+        let first = futures_util::stream::iter([Ok(http_body::Frame::data(first))]);
+        let frames = futures_util::StreamExt::chain(first, http_body_util::BodyStream::new(self.body));
+        Ok((true, GuardBody::new(http_body_util::StreamBody::new(frames))))
+    }
+
     /// Puts back what `collect` gave.
     pub(super) fn unread(&mut self, data: Bytes) {
         self.ahead = data;

@@ -15,7 +15,10 @@ use crate::body::GuardBody;
 const MAX_ANSWER: usize = 1 << 20;
 
 #[derive(Clone)]
-pub(crate) struct Client(Option<BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>, BoxError>>);
+pub(crate) struct Client(
+    Option<BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>, BoxError>>,
+    pub(crate) u64,
+);
 
 impl Client {
     pub(crate) fn new<S, B>(service: S) -> Self
@@ -27,7 +30,7 @@ impl Client {
         B::Error: Into<BoxError>,
     {
         let service = service.map_response(|response: Response<B>| response.map(GuardBody::new)).map_err(Into::into);
-        Self(Some(BoxCloneSyncService::new(service)))
+        Self(Some(BoxCloneSyncService::new(service)), crate::random::serial())
     }
 
     /// The body of a successful answer, or why there is none. The reason quotes nothing that the judge sent.
@@ -50,7 +53,7 @@ impl Default for Client {
 
     #[cfg(not(feature = "judge-client"))]
     fn default() -> Self {
-        Self(None)
+        Self(None, 0)
     }
 }
 

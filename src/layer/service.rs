@@ -47,10 +47,17 @@ pub(super) use guardrail_layer;
 ///
 /// A rejection is a response, so the inner service's error type passes through unchanged. It needs a tokio runtime
 /// with timers. Dropping its future or the response's body cancels the provider and the judges.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Guardrails<S> {
     pub(crate) inner: S,
     pub(crate) station: Arc<Station>,
+}
+
+impl<S: Clone> Clone for Guardrails<S> {
+    fn clone(&self) -> Self {
+        engine::note_cloned(&self.station);
+        Self { inner: self.inner.clone(), station: self.station.clone() }
+    }
 }
 
 /// Gives a service the accessors that tower's own have.
@@ -112,11 +119,15 @@ struct Inner<S> {
 
 impl<S, B> Provider<S::Error> for Inner<S>
 where
-    S: Service<Request<GuardBody>, Response = Response<B>> + Send,
+    S: Service<Request<GuardBody>, Response = Response<B>> + Clone + Send,
     S::Future: Send,
     B: Body<Data = Bytes> + Send + 'static,
     B::Error: Into<BoxError>,
 {
+    fn guardrail_layers(&self) -> Vec<Arc<Station>> {
+        engine::find_layers_in(&self.service)
+    }
+
     fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
         Box::pin(async move {
             if !std::mem::take(&mut self.ready) {

@@ -158,9 +158,9 @@ impl Transcript {
 
     fn add(&mut self, mut event: Event) {
         let spans = std::mem::take(&mut event.spans);
-        // Text outweighs its event where that was compressed.
+
         let text: usize = spans.iter().map(|span| (span.text.len() + span.name.len()).max(OVERHEAD)).sum();
-        let cost = event.raw.len().max(text).max(OVERHEAD);
+        let cost = event.raw.len().max(event.decoded_len).max(text).max(OVERHEAD);
         let text_len = spans.iter().map(|span| span.text.len()).sum();
         let mut parts: Vec<Part> = Vec::with_capacity(spans.len());
         let mut previous = None;

@@ -166,6 +166,8 @@ pub(crate) struct Signals {
 #[derive(Default)]
 pub(crate) struct Event {
     pub(crate) raw: Bytes,
+    /// The size of what `raw` was decoded to and is kept as, if anything.
+    pub(crate) decoded_len: usize,
     pub(crate) spans: Vec<Span>,
     pub(crate) closes: Vec<Close>,
     pub(crate) signals: Signals,

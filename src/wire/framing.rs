@@ -7,7 +7,7 @@ use super::json::is_blank;
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Framing {
     /// Server-sent events.
     Sse,

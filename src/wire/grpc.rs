@@ -58,7 +58,7 @@ impl GrpcMethod {
 #[derive(PartialEq)]
 pub(super) struct Methods(BTreeMap<String, Option<Arc<Method>>>);
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Hash)]
 pub(super) struct Method {
     prompt: Arc<Shape>,
     answer: Arc<Shape>,
@@ -70,6 +70,16 @@ pub(super) struct Method {
 struct Shape {
     descriptor: MessageDescriptor,
     paths: Vec<Vec<FieldDescriptor>>,
+}
+
+impl std::hash::Hash for Shape {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.descriptor.full_name().hash(state);
+        for path in &self.paths {
+            let numbers: Vec<u32> = path.iter().map(FieldDescriptor::number).collect();
+            numbers.hash(state);
+        }
+    }
 }
 
 /// What an event needs for encoding itself anew.
@@ -141,9 +151,11 @@ impl Shape {
     }
 
     fn read(self: &Arc<Self>, raw: Bytes, lane: LaneKey, limit: usize) -> Result<Event, Unreadable> {
-        let decoded = DynamicMessage::decode(self.descriptor.clone(), payload(&raw, limit)?);
+        let payload = payload(&raw, limit)?;
+        let decoded_len = payload.len();
+        let decoded = DynamicMessage::decode(self.descriptor.clone(), payload);
         let mut decoded = Box::new(decoded.map_err(|_| Unreadable::NotProtobuf)?);
-        let mut event = Event::blank(raw);
+        let mut event = Event { decoded_len, ..Event::blank(raw) };
         self.visit(&mut decoded, &mut |choice, text| {
             let slot = Slot::Field(event.spans.len());
             event.spans.push(Span::new(LaneKey { choice, ..lane }, text.as_str(), slot));

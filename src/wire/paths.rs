@@ -10,7 +10,7 @@ use crate::text::Role;
 /// Keys in lower case. Arrays need no step, since every array on the way is entered.
 type Path = Vec<String>;
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Hash)]
 pub(super) struct Paths {
     prompt: Vec<Path>,
     answer: Vec<Path>,

@@ -44,12 +44,16 @@ impl Reader {
         self.framer.push(chunk);
     }
 
-    /// The size of the next event, or 0 if that is not complete yet.
+    /// About the most bytes that reading the events that have come may take, or 0 if none is complete yet.
     pub(crate) fn next_len(&mut self) -> usize {
         if self.framed.is_none() {
             self.framed = self.frame(false).transpose();
         }
-        self.framed.iter().flatten().map(Frame::len).sum()
+        match &self.framed {
+            Some(Ok(Frame::Unit(raw, _))) => self.route.work_size(raw) + self.route.work_size(self.framer.buffered()),
+            Some(Ok(frame)) => frame.len(),
+            Some(Err(_)) | None => 0,
+        }
     }
 
     pub(crate) fn framing(&self) -> Option<Framing> {

@@ -15,7 +15,7 @@ use super::framing::{BOM, Framing};
 use super::json::{Document, Type};
 use super::paths::Paths;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(super) enum Codec {
     Api(&'static Api),
     Paths(Arc<Paths>),
@@ -24,7 +24,7 @@ pub(super) enum Codec {
     Grpc(Arc<super::grpc::Method>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Endpoint {
     /// A prompt goes in and an answer comes out.
     Generate,
@@ -34,7 +34,8 @@ pub(crate) enum Endpoint {
     Fetch,
 }
 
-#[derive(Clone, PartialEq)]
+/// Its hash covers all that decides what is screened, for the cache's key.
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Route {
     pub(super) codec: Codec,
     pub(crate) endpoint: Endpoint,
@@ -123,6 +124,14 @@ impl Route {
         let asked = Document::parse(text, 0..text.len()).ok().and_then(|it| Some(it.root().get("stream")?.kind()));
         // Ollama streams unless it is told not to.
         self.streams || asked.map_or(api.framing == Framing::Lines, |asked| asked == Type::True)
+    }
+
+    /// About the most bytes that reading these may take.
+    pub(crate) fn work_size(&self, bytes: &[u8]) -> usize {
+        /// The best ratio that gzip can reach.
+        const MAX_INFLATION: usize = 1032;
+        let is_compressed = self.is_grpc() && bytes.first() == Some(&1);
+        if is_compressed { bytes.len().saturating_mul(MAX_INFLATION) } else { bytes.len() }
     }
 
     /// Locates a request's text. `limit` bounds what a compressed gRPC message may inflate to.

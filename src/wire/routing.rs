@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONTENT_TYPE, UPGRADE};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -51,7 +51,7 @@ pub(crate) struct Routing {
 }
 
 impl Routing {
-    pub(crate) fn claim(&self, request: &Parts, pass_through: &[String]) -> Claim {
+    pub(crate) fn claim(&self, request: &Parts, has_body: bool, pass_through: &[String]) -> Claim {
         let written = request.uri.path();
         let path = normal_path(written);
         let refuse =
@@ -70,10 +70,13 @@ impl Routing {
         };
         let passes = pass_through.iter().any(is_under)
             || (!self.gateway && GRPC_SERVICES.iter().any(|it| written.starts_with(it)));
-        match self.own(request, &path, passes).or_else(|| built_in(request, &path).map(Claim::Screen)) {
+        match self
+            .own(request, has_body, &path, passes)
+            .or_else(|| built_in(request, has_body, &path).map(Claim::Screen))
+        {
             Some(Claim::Screen(_)) | None if upgrade && !passes => {}
             Some(claim) if !upgrade => return claim,
-            _ if passes || self.is_harmless(request, &path) => return Claim::Pass,
+            _ if passes || self.is_harmless(request, has_body, &path) => return Claim::Pass,
             _ => {}
         }
         let what = if upgrade { "a protocol upgrade" } else { "this method and path" };
@@ -102,7 +105,7 @@ impl Routing {
     }
 
     /// The claim of one of the application's own dialects. Those bound to a path come first.
-    fn own(&self, request: &Parts, path: &str, passes: bool) -> Option<Claim> {
+    fn own(&self, request: &Parts, has_body: bool, path: &str, passes: bool) -> Option<Claim> {
         let bound = self.dialects.iter().filter(|it| it.is_at(path));
         let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
         bound.chain(unbound).find_map(|dialect| match &dialect.format {
@@ -110,17 +113,17 @@ impl Routing {
             Format::Grpc(methods) => methods.claim(request.uri.path()),
             Format::Http(_) if request.method == Method::HEAD || (passes && dialect.paths.is_empty()) => None,
             Format::Http(codec) => {
-                let bodiless = request.method == Method::GET && !has_body(request);
+                let bodiless = request.method == Method::GET && !has_body;
                 let endpoint = if bodiless { Endpoint::Fetch } else { Endpoint::Generate };
                 Some(Claim::Screen(streaming(Route::new(codec.clone(), endpoint), request, path)))
             }
         })
     }
 
-    fn is_harmless(&self, request: &Parts, path: &str) -> bool {
+    fn is_harmless(&self, request: &Parts, has_body: bool, path: &str) -> bool {
         let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| path.ends_with(suffix));
         if matches!(request.method, Method::GET | Method::HEAD) {
-            !has_body(request) && (!self.gateway || ends_with(LISTINGS) || is_model(path))
+            !has_body && (!self.gateway || ends_with(LISTINGS) || is_model(path))
         } else {
             ends_with(EMBEDDINGS)
         }
@@ -132,10 +135,10 @@ fn is_model(path: &str) -> bool {
     path.split_once("/models/").is_some_and(|(_, name)| name.matches('/').count() <= 1 && !name.contains("/operations"))
 }
 
-fn built_in(request: &Parts, path: &str) -> Option<Route> {
+fn built_in(request: &Parts, has_body: bool, path: &str) -> Option<Route> {
     let (api, endpoint) = if request.method == Method::HEAD {
         return None;
-    } else if request.method == Method::GET && !has_body(request) {
+    } else if request.method == Method::GET && !has_body {
         (stored(path)?, Endpoint::Fetch)
     } else if let Some(api) = path.strip_suffix("/cancel").and_then(stored) {
         (api, Endpoint::Fetch)
@@ -166,11 +169,6 @@ fn streaming(route: Route, request: &Parts, path: &str) -> Route {
         let resumes_after = resume::last_seen(&request.uri).filter(|_| route.can_resume());
         Route { streams: route.endpoint == Endpoint::Fetch && has("stream=true"), resumes_after, ..route }
     }
-}
-
-fn has_body(request: &Parts) -> bool {
-    request.headers.contains_key(TRANSFER_ENCODING)
-        || request.headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0")
 }
 
 /// The path as the most lenient server would read it.

@@ -5,7 +5,8 @@ use std::time::Duration;
 use http::Request;
 use http_body_util::BodyExt;
 use serde_json::json;
-use tower_guardrails::{ApprovalStore, Decision, GuardBody, Policy};
+use tower::Layer;
+use tower_guardrails::{ApprovalStore, Decision, Dialect, GuardBody, GuardrailsLayer, Policy, Verdict, guardrail_fn};
 
 use crate::approvals::{Memory, ticket};
 use crate::support::*;
@@ -115,4 +116,27 @@ async fn an_answer_released_by_an_approval_is_not_stored() {
     assert_eq!(world.send(Chat.ask("Hello", false)).await.code(), PENDING);
     world.provider.says([Chat.whole("fine")]);
     assert!(!is_hit(&world, Chat.ask("Hello", false)).await && is_hit(&world, Chat.ask("Hello", false)).await);
+}
+
+#[tokio::test]
+async fn clones_of_a_layer_share_no_answers_once_their_checks_differ() {
+    let base = GuardrailsLayer::new(bans_cheap("hold")).cache(1 << 20, Duration::from_secs(600));
+    let at = |path| base.clone().dialect(Dialect::json(["q"], [path]).unwrap());
+    let deciding = |verdict: Verdict| {
+        at("x").output_guardrail(guardrail_fn("same-id", move |_| std::future::ready(Ok(verdict.clone()))))
+    };
+    for (lenient, strict) in [(at("x"), at("y")), (deciding(Verdict::allow()), deciding(Verdict::deny("No.")))] {
+        let provider = Provider::default().says([Answer::json(json!({"x": "ok", "y": "cheap"}))]);
+        let (lenient, strict) = (lenient.layer(provider.clone()), strict.layer(provider));
+        assert_eq!(send(&lenient, post("/ask", "{}")).await.code(), None);
+        assert_eq!(send(&lenient, post("/ask", "{}")).await.header("x-guardrails-cache"), Some("hit"));
+        assert_eq!(send(&strict, post("/ask", "{}")).await.code(), BLOCKED);
+    }
+
+    let base = GuardrailsLayer::new(policy(judges("block", "off"))).cache(1 << 20, Duration::from_secs(600));
+    let provider = Provider::default().says([Chat.whole(PROSE)]);
+    for (answer, code) in [(ruling(&[]), None), (ruling(&[(1, "after dawn")]), BLOCKED)] {
+        let service = base.clone().judge_client(Provider::default().says([answer])).layer(provider.clone());
+        assert_eq!(send(&service, Chat.ask("Hi", false)).await.code(), code);
+    }
 }

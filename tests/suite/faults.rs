@@ -208,3 +208,21 @@ async fn spaces_before_the_first_event_read_alike_however_they_are_framed() {
         assert_eq!(world.send(Chat.ask("Hi", true)).await.body, answer.raw());
     }
 }
+
+#[tokio::test]
+async fn a_body_without_a_stated_length_is_screened_whatever_the_method() {
+    let world = World::new(bans_cheap("hold"));
+    let unsized_request = |method: &str, path: &str, body: String| {
+        let frame = Ok::<_, tower::BoxError>(http_body::Frame::data(bytes::Bytes::from(body)));
+        let body = http_body_util::StreamBody::new(futures_util::stream::iter([frame]));
+        http::Request::builder().method(method).uri(path).body(tower_guardrails::GuardBody::new(body)).unwrap()
+    };
+    let prompt = json!({"messages": [{"role": "user", "content": key()}]}).to_string();
+    world.provider.says([Chat.whole("so cheap")]);
+    let reply = world.send(unsized_request("GET", "/v1/chat/completions", prompt)).await;
+    assert_eq!(reply.code(), BLOCKED);
+    assert!(world.provider.calls()[0].body.contains(MASKED_KEY));
+    // HTTP/2 may not say that a page's request has no body until that has been read.
+    assert_eq!(world.send(unsized_request("GET", "/page", String::new())).await.status, 200);
+    assert_eq!(world.send(unsized_request("GET", "/page", key())).await.code(), BAD);
+}

@@ -223,3 +223,22 @@ async fn grpc_prompts_are_masked_before_the_provider() {
 fn framed(flag: u8, payload: &[u8]) -> Vec<u8> {
     [&[flag][..], &(payload.len() as u32).to_be_bytes(), payload].concat()
 }
+
+#[tokio::test]
+async fn what_gzip_messages_inflate_to_counts_towards_the_limit() {
+    let mut unknown_field = Vec::new();
+    prost::encoding::bytes::encode(99, &vec![0; 90_000], &mut unknown_field);
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut gzip, &unknown_field).unwrap();
+    let message = framed(1, &gzip.finish().unwrap());
+
+    let keys = json!({"term_lists": [list(json!({"forbidden": ["cheap"]}))], "limits": {"answer_bytes": 1 << 20}});
+    let provider = Provider::default();
+    let service = guardrails(policy(keys)).layer(provider.clone());
+    for (count, status) in [(5, "0"), (20, "10")] {
+        let ok = Step::Trailers([("grpc-status".parse().unwrap(), 0.into())].into_iter().collect());
+        provider.says([Answer::new("application/grpc", vec![message.clone(); count]).after(count, ok)]);
+        let reply = send(&service, post("/chat.Chat/Stream", framed(0, b""))).await;
+        assert_eq!(reply.trailers.as_ref().unwrap_or(&reply.head.headers)["grpc-status"], status);
+    }
+}

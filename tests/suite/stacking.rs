@@ -59,7 +59,7 @@ fn orders() -> impl Iterator<Item = Vec<usize>> {
 }
 
 /// Each layer by its own `Router::layer`, so that axum rewraps the bodies in between.
-fn chained(layers: &[AnyLayer; 5], order: &[usize], provider: &Provider) -> Stack {
+fn chained(layers: &[AnyLayer], order: &[usize], provider: &Provider) -> Stack {
     let router = order.iter().rev().fold(Router::new().fallback_service(provider.clone()), |router, &at| {
         let layer = layers[at].clone();
         router.layer(tower::layer::layer_fn(move |route: axum::routing::Route| {
@@ -224,6 +224,53 @@ async fn layers_with_different_policies_both_apply() {
     }
 }
 
+#[test]
+fn a_policy_may_stand_on_both_sides_of_another() {
+    let reports = |term: &str| one_list(json!({"name": term, "forbidden": [term], "action": "report"}));
+    let (a, b) = (TermListLayer::new(reports("cheap")), TermListLayer::new(reports("rare")));
+    let provider = Provider::default();
+    let service = ServiceBuilder::new().layer(a.clone()).layer(b).layer(a).service(provider.clone());
+    let (sender, receiver) = std::sync::mpsc::channel();
+    // A deadlock would block its thread, so this runs on a spare one.
+    std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        provider.says([Chat.whole("cheap and rare")]);
+        let whole = runtime.block_on(send(&service, Chat.ask("Hi", false)));
+        provider.says([Chat.stream("all fine")]);
+        let live = runtime.block_on(send(&service, Chat.ask("Hi", true)));
+        sender.send((whole.report().hints(), live.text())).unwrap();
+    });
+    let (hints, text) = receiver.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    let lists: Vec<_> = hints.iter().map(|hint| hint.list().unwrap()).collect();
+    assert_eq!((lists, text.as_str()), (vec!["rare", "cheap"], "all fine"));
+}
+
+#[tokio::test]
+async fn prompt_layers_share_their_hints_and_one_ranking() {
+    let policy = one_list(json!({"forbidden": ["rare"], "action": "report", "applies_to": "prompts"}));
+    let deciding = |id: &str, verdict: Verdict| {
+        let guardrail = guardrail_fn(id, move |_| std::future::ready(Ok(verdict.clone())));
+        AnyLayer::new(InputScreenLayer::new(policy.clone()).guardrail(guardrail))
+    };
+    let (hint, approval) = (Verdict::hint("Noted."), Verdict::require_approval("Ask."));
+    for (outer, inner, code, hints) in [
+        (hint.clone(), Verdict::allow(), None, 2),
+        (hint.clone(), hint, None, 3),
+        (approval.clone(), Verdict::deny("No."), BLOCKED, 0),
+        (Verdict::deny("No."), approval.clone(), BLOCKED, 0),
+        (approval, Verdict::allow(), PENDING, 0),
+    ] {
+        let provider = Provider::default().says([Chat.whole("ok")]);
+        let layers = [deciding("outer", outer), deciding("inner", inner)];
+        let stacked = layers[0].layer(layers[1].layer(Stack::new(provider.clone())));
+        for service in [stacked, chained(&layers, &[0, 1], &provider)] {
+            let reply = send(&service, Chat.ask("so rare", false)).await;
+            assert_eq!((reply.code(), reply.report().hints().len()), (code, hints));
+        }
+        assert_eq!(provider.calls().is_empty(), code.is_some());
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn readiness_is_respected_behind_a_concurrency_limit_and_a_buffer() {
     let provider = Provider::default()
@@ -269,8 +316,7 @@ async fn on_a_plain_hyper_server_and_around_a_hyper_client() {
             );
         }
     });
-    let client = guardrails("rare", "hold", r"CLIENT-\d")
-        .layer(Client::builder(TokioExecutor::new()).build_http());
+    let client = guardrails("rare", "hold", r"CLIENT-\d").layer(Client::builder(TokioExecutor::new()).build_http());
     for stream in [false, true] {
         for (text, code) in [(key().as_str(), None), ("cheap", BLOCKED), ("rare", BLOCKED)] {
             provider.says([Chat.answer(text, stream)]);

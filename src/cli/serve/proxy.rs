@@ -57,7 +57,7 @@ impl Gateway {
         let (mut head, body) = request.into_parts();
         let is_screened = |head: &Parts| {
             let routing = Routing { gateway: true, ..Routing::default() };
-            matches!(routing.claim(head, &self.policy.snapshot().model().pass_through), Claim::Screen(_))
+            matches!(routing.claim(head, true, &self.policy.snapshot().model().pass_through), Claim::Screen(_))
         };
         if !head.headers.contains_key(CONTENT_ENCODING) || !is_screened(&head) {
             return Box::pin(self.stack.clone().oneshot(Request::from_parts(head, GuardBody::new(body))));

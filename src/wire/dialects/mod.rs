@@ -45,3 +45,9 @@ impl PartialEq for Api {
         self.name == other.name
     }
 }
+
+impl std::hash::Hash for Api {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}

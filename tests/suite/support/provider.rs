@@ -37,7 +37,13 @@ pub(crate) struct Answer {
 impl Answer {
     pub(crate) fn new(content_type: &str, frames: impl IntoIterator<Item = impl Into<Bytes>>) -> Self {
         let steps = frames.into_iter().map(|frame| Step::Data(frame.into())).collect();
-        Self { status: 200, headers: vec![("content-type", content_type.to_owned())], delay: 0, steps, was_reframed: false }
+        Self {
+            status: 200,
+            headers: vec![("content-type", content_type.to_owned())],
+            delay: 0,
+            steps,
+            was_reframed: false,
+        }
     }
 
     pub(crate) fn json(body: impl ToString) -> Self {

@@ -32,7 +32,14 @@ impl Reply {
         if let Some(length) = head.headers.get("content-length") {
             assert_eq!(length.to_str().unwrap(), bytes.len().to_string(), "the stated length is wrong");
         }
-        Self { status: head.status.as_u16(), head, body: String::from_utf8_lossy(&bytes).into_owned(), trailers, broke, was_live: false }
+        Self {
+            status: head.status.as_u16(),
+            head,
+            body: String::from_utf8_lossy(&bytes).into_owned(),
+            trailers,
+            broke,
+            was_live: false,
+        }
     }
 
     /// The body's JSON documents, in any framing. It fails on one that is not JSON.
