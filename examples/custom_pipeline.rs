@@ -10,7 +10,8 @@ use http::Request;
 use http_body_util::BodyExt;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 use tower_guardrails::{
-    Content, InputScreenLayer, OutputGuardrail, OutputScreenLayer, Policy, Report, Verdict, guardrail_fn,
+    Content, InputScreenLayer, OutputGuardrail, OutputScreenLayer, Policy, Report, Verdict,
+    guardrail_fn,
 };
 
 /// Denies an answer that links to another site, and remarks on shouting.
@@ -24,14 +25,21 @@ impl OutputGuardrail for HouseStyle {
     }
 
     async fn check_answer(&self, answer: Content) -> Result<Verdict, BoxError> {
-        let words = || answer.texts().iter().flat_map(|text| text.as_str().split_whitespace());
-        Ok(if words().any(|word| word.contains("://") && !word.starts_with(self.own_site)) {
-            Verdict::deny("The answer links to another site.")
-        } else if words().any(|word| word.ends_with("!!")) {
-            Verdict::hint("The answer shouts.")
-        } else {
-            Verdict::allow()
-        })
+        let words = || {
+            answer
+                .texts()
+                .iter()
+                .flat_map(|text| text.as_str().split_whitespace())
+        };
+        Ok(
+            if words().any(|word| word.contains("://") && !word.starts_with(self.own_site)) {
+                Verdict::deny("The answer links to another site.")
+            } else if words().any(|word| word.ends_with("!!")) {
+                Verdict::hint("The answer shouts.")
+            } else {
+                Verdict::allow()
+            },
+        )
     }
 }
 
@@ -42,26 +50,44 @@ async fn main() -> Result<(), BoxError> {
     let codenames = guardrail_fn("codenames", |prompt| async move {
         Ok(prompt.redact(|text| text.as_str().replace("Bluejay", "the project")))
     });
-    let app = Router::new().route("/v1/chat/completions", post(support::echo)).layer(
-        ServiceBuilder::new()
-            .layer(InputScreenLayer::new(policy.clone()).guardrail(codenames))
-            .layer(OutputScreenLayer::new(policy).guardrail(HouseStyle { own_site: "https://shop.example/" })),
-    );
+    let app = Router::new()
+        .route("/v1/chat/completions", post(support::echo))
+        .layer(
+            ServiceBuilder::new()
+                .layer(InputScreenLayer::new(policy.clone()).guardrail(codenames))
+                .layer(OutputScreenLayer::new(policy).guardrail(HouseStyle {
+                    own_site: "https://shop.example/",
+                })),
+        );
 
-    for prompt in
-        ["When does Bluejay start?", "Order at https://shop.example/chairs now!!", "See https://elsewhere.example/"]
-    {
-        let request = Request::post("/v1/chat/completions").header("content-type", "application/json");
-        let response = app.clone().oneshot(request.body(support::chat(prompt).to_string())?).await?;
-        let report = response.extensions().get::<Report>().cloned().unwrap_or_default();
-        let body: serde_json::Value = serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
+    for prompt in [
+        "When does Bluejay start?",
+        "Order at https://shop.example/chairs now!!",
+        "See https://elsewhere.example/",
+    ] {
+        let request =
+            Request::post("/v1/chat/completions").header("content-type", "application/json");
+        let response = app
+            .clone()
+            .oneshot(request.body(support::chat(prompt).to_string())?)
+            .await?;
+        let report = response
+            .extensions()
+            .get::<Report>()
+            .cloned()
+            .unwrap_or_default();
+        let body: serde_json::Value =
+            serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
 
         println!("> {prompt}");
         match report.rejection() {
             Some(rejection) => println!("  rejected by {}: {rejection}", rejection.guardrail()),
             None => println!("  answer: {}", body["choices"][0]["message"]["content"]),
         }
-        report.hints().iter().for_each(|hint| println!("  hint from {}: {}", hint.guardrail(), hint.message()));
+        report
+            .hints()
+            .iter()
+            .for_each(|hint| println!("  hint from {}: {}", hint.guardrail(), hint.message()));
     }
     Ok(())
 }

@@ -13,7 +13,9 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tower::{BoxError, ServiceBuilder};
-use tower_guardrails::{ContextLayer, InputScreenLayer, JudgeLayer, Policy, StreamHoldLayer, TermListLayer};
+use tower_guardrails::{
+    ContextLayer, InputScreenLayer, JudgeLayer, Policy, StreamHoldLayer, TermListLayer,
+};
 
 const POLICY: &str = r#"
 default_configuration = 1
@@ -47,7 +49,9 @@ rules = ["Never promise or guarantee a result."]
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:3000".to_owned());
+    let address = std::env::args()
+        .nth(1)
+        .unwrap_or_else(|| "127.0.0.1:3000".to_owned());
     let judge_url = std::env::var("JUDGE_URL").ok();
     let judge_model = std::env::var("JUDGE_MODEL").unwrap_or_else(|_| "judge".to_owned());
     let policy = Policy::from_toml(&format!(
@@ -68,15 +72,17 @@ async fn main() -> Result<(), BoxError> {
     if judge_url.is_none() {
         judge = judge.client(Router::new().fallback(stand_in_judge));
     }
-    let app = Router::new().route("/v1/chat/completions", post(support::echo)).layer(
-        ServiceBuilder::new()
-            // Only so that curl can name a configuration. An application sets the context itself.
-            .layer(ContextLayer::from_headers())
-            .layer(InputScreenLayer::new(policy.clone()))
-            .layer(TermListLayer::new(policy.clone()))
-            .layer(judge)
-            .layer(StreamHoldLayer::new(policy)),
-    );
+    let app = Router::new()
+        .route("/v1/chat/completions", post(support::echo))
+        .layer(
+            ServiceBuilder::new()
+                // Only so that curl can name a configuration. An application sets the context itself.
+                .layer(ContextLayer::from_headers())
+                .layer(InputScreenLayer::new(policy.clone()))
+                .layer(TermListLayer::new(policy.clone()))
+                .layer(judge)
+                .layer(StreamHoldLayer::new(policy)),
+        );
 
     let listener = tokio::net::TcpListener::bind(&address).await.map_err(|error| {
         format!("cannot listen on {address} ({error}); give another address: cargo run --example echo_provider 127.0.0.1:3001")
@@ -87,11 +93,19 @@ async fn main() -> Result<(), BoxError> {
 
 /// Not a model: it reports the rule broken wherever it finds one of two phrases.
 async fn stand_in_judge(Json(request): Json<Value>) -> Json<Value> {
-    let text = request["messages"][1]["content"].as_str().unwrap_or_default().to_lowercase();
-    let found = ["we guarantee", "i promise"].into_iter().filter(|phrase| text.contains(phrase));
-    let violations: Vec<_> =
-        found.map(|passage| json!({"passage": passage, "reason": "a promise", "rule": 1})).collect();
-    Json(support::completion(&json!({ "violations": violations }).to_string()))
+    let text = request["messages"][1]["content"]
+        .as_str()
+        .unwrap_or_default()
+        .to_lowercase();
+    let found = ["we guarantee", "i promise"]
+        .into_iter()
+        .filter(|phrase| text.contains(phrase));
+    let violations: Vec<_> = found
+        .map(|passage| json!({"passage": passage, "reason": "a promise", "rule": 1}))
+        .collect();
+    Json(support::completion(
+        &json!({ "violations": violations }).to_string(),
+    ))
 }
 
 fn print_tour(address: SocketAddr, judge_url: Option<&str>) {
@@ -100,23 +114,60 @@ fn print_tour(address: SocketAddr, judge_url: Option<&str>) {
     println!("The echo provider listens on http://{address}");
     match judge_url {
         Some(url) => println!("Its judge is the server at {url}."),
-        None => println!("Its judge is an in-process stand-in, not a model. Set JUDGE_URL to use a real server."),
+        None => println!(
+            "Its judge is an in-process stand-in, not a model. Set JUDGE_URL to use a real server."
+        ),
     }
     let key = format!("My key is {}", support::fake_key());
     for (what, header, prompt, stream) in [
-        ("A key is masked before the provider sees it (200, sk-proj-***)", "", key.as_str(), false),
-        ("A forbidden term is blocked, markup or not (400, guardrail_blocked)", "", "So ch**ea**p!", false),
-        ("The chat's own configuration allows this word (200)", "", "Ask for a refund.", false),
-        ("A further configuration adds its ban (400, guardrail_blocked)", LEGAL, "Ask for a refund.", false),
-        ("A clean stream is held, then replayed (200, [DONE])", "", "Good morning!", true),
+        (
+            "A key is masked before the provider sees it (200, sk-proj-***)",
+            "",
+            key.as_str(),
+            false,
+        ),
+        (
+            "A forbidden term is blocked, markup or not (400, guardrail_blocked)",
+            "",
+            "So ch**ea**p!",
+            false,
+        ),
+        (
+            "The chat's own configuration allows this word (200)",
+            "",
+            "Ask for a refund.",
+            false,
+        ),
+        (
+            "A further configuration adds its ban (400, guardrail_blocked)",
+            LEGAL,
+            "Ask for a refund.",
+            false,
+        ),
+        (
+            "A clean stream is held, then replayed (200, [DONE])",
+            "",
+            "Good morning!",
+            true,
+        ),
         (
             "A held stream delivers nothing of a blocked answer (400, guardrail_blocked)",
             "",
             "All is well, and cheap.",
             true,
         ),
-        ("A judge in report mode adds a hint (200, hints)", "", PROMISE, false),
-        ("With a further judge in block mode, the same is blocked (400, guardrail_blocked)", LEGAL, PROMISE, false),
+        (
+            "A judge in report mode adds a hint (200, hints)",
+            "",
+            PROMISE,
+            false,
+        ),
+        (
+            "With a further judge in block mode, the same is blocked (400, guardrail_blocked)",
+            LEGAL,
+            PROMISE,
+            false,
+        ),
     ] {
         let mut body = support::chat(prompt);
         if stream {

@@ -22,13 +22,22 @@ term_lists = [{ name = "Brand", configurations = [1], forbidden = ["cheap"] }]
 async fn main() -> Result<(), BoxError> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/v1/chat/completions", listener.local_addr()?);
-    tokio::spawn(axum::serve(listener, Router::new().route("/v1/chat/completions", post(support::echo))).into_future());
+    tokio::spawn(
+        axum::serve(
+            listener,
+            Router::new().route("/v1/chat/completions", post(support::echo)),
+        )
+        .into_future(),
+    );
 
     let client = ServiceBuilder::new()
         .layer(GuardrailsLayer::new(Policy::from_toml(POLICY)?))
         .service(Client::builder(TokioExecutor::new()).build_http());
 
-    for prompt in [format!("Why does {} fail?", support::fake_key()), "Our chairs are cheap.".to_owned()] {
+    for prompt in [
+        format!("Why does {} fail?", support::fake_key()),
+        "Our chairs are cheap.".to_owned(),
+    ] {
         let request = Request::post(&url)
             .header("content-type", "application/json")
             .extension(ProviderCallContext::new().with_configuration(1))
@@ -38,8 +47,12 @@ async fn main() -> Result<(), BoxError> {
             println!("{}: {rejection}", rejection.code().as_str());
             continue;
         }
-        let answer: serde_json::Value = serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
-        println!("The provider saw and echoed: {}", answer["choices"][0]["message"]["content"]);
+        let answer: serde_json::Value =
+            serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
+        println!(
+            "The provider saw and echoed: {}",
+            answer["choices"][0]["message"]["content"]
+        );
     }
     Ok(())
 }

@@ -43,17 +43,27 @@ impl GuardBody {
     {
         match (&mut body as &mut dyn Any).downcast_mut::<Self>() {
             Some(own) => std::mem::take(own),
-            None => Self { source: Source::Boxed(body.map_err(Into::into).boxed_unsync()), seal: None },
+            None => Self {
+                source: Source::Boxed(body.map_err(Into::into).boxed_unsync()),
+                seal: None,
+            },
         }
     }
 
     pub(crate) fn whole(data: Bytes, trailers: Option<HeaderMap>) -> Self {
-        Self { source: Source::Whole(data, trailers.map(Box::new)), seal: None }
+        Self {
+            source: Source::Whole(data, trailers.map(Box::new)),
+            seal: None,
+        }
     }
 
     /// All its data, if that is at hand.
     pub(crate) fn as_whole(&self) -> Option<&Bytes> {
-        if let Source::Whole(data, _) = &self.source { Some(data) } else { None }
+        if let Source::Whole(data, _) = &self.source {
+            Some(data)
+        } else {
+            None
+        }
     }
 }
 
@@ -85,12 +95,21 @@ impl Body for GuardBody {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         self.seal = None;
         match &mut self.source {
             Source::Boxed(body) => Pin::new(body).poll_frame(cx),
-            Source::Whole(data, _) if !data.is_empty() => Poll::Ready(Some(Ok(Frame::data(std::mem::take(data))))),
-            Source::Whole(_, trailers) => Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(*trailers)))),
+            Source::Whole(data, _) if !data.is_empty() => {
+                Poll::Ready(Some(Ok(Frame::data(std::mem::take(data)))))
+            }
+            Source::Whole(_, trailers) => Poll::Ready(
+                trailers
+                    .take()
+                    .map(|trailers| Ok(Frame::trailers(*trailers))),
+            ),
         }
     }
 

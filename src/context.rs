@@ -47,7 +47,11 @@ struct Fields {
 impl ProviderCallContext {
     /// A context with a fresh correlation id and nothing else.
     pub fn new() -> Self {
-        Self(Arc::new(Fields { correlation_id: fresh_id(), configuration: None, metadata: BTreeMap::new() }))
+        Self(Arc::new(Fields {
+            correlation_id: fresh_id(),
+            configuration: None,
+            metadata: BTreeMap::new(),
+        }))
     }
 
     /// Sets the id that ties the call's audit events to the application's own logs.
@@ -102,7 +106,11 @@ impl ProviderCallContext {
     /// A tool whose name holds a comma cannot be named, and counts as writing.
     #[must_use]
     pub fn as_tool_step(self, read_tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let names: Vec<String> = read_tools.into_iter().map(Into::into).filter(|name| !name.contains(',')).collect();
+        let names: Vec<String> = read_tools
+            .into_iter()
+            .map(Into::into)
+            .filter(|name| !name.contains(','))
+            .collect();
         self.set(READ_TOOLS, names.join(","))
     }
 
@@ -113,7 +121,9 @@ impl ProviderCallContext {
     #[must_use]
     pub fn with_metadata(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         match key.into() {
-            key if key == METADATA_GUARDRAIL_CONFIGURATIONS => self.with_guardrail_configurations(uids(&value.into())),
+            key if key == METADATA_GUARDRAIL_CONFIGURATIONS => {
+                self.with_guardrail_configurations(uids(&value.into()))
+            }
             key => self.set(key, value),
         }
     }
@@ -130,7 +140,10 @@ impl ProviderCallContext {
 
     /// The further configurations, in the order in which they were first named.
     pub fn guardrail_configurations(&self) -> Vec<i64> {
-        distinct(uids(self.metadata(METADATA_GUARDRAIL_CONFIGURATIONS).unwrap_or_default()))
+        distinct(uids(
+            self.metadata(METADATA_GUARDRAIL_CONFIGURATIONS)
+                .unwrap_or_default(),
+        ))
     }
 
     /// The site, if the call states one.
@@ -150,7 +163,12 @@ impl ProviderCallContext {
 
     /// The tools that only read, or `None` if the call is not a tool step.
     pub fn read_tools(&self) -> Option<impl Iterator<Item = &str>> {
-        self.metadata(READ_TOOLS).map(|names| names.split(',').map(str::trim).filter(|name| !name.is_empty()))
+        self.metadata(READ_TOOLS).map(|names| {
+            names
+                .split(',')
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
+        })
     }
 
     /// The value under a metadata key.
@@ -164,8 +182,12 @@ impl ProviderCallContext {
     /// correlation id. Treat it as opaque. Such a cache must also be emptied when the policy changes.
     pub fn cache_key(&self) -> String {
         let further = BTreeSet::from_iter(self.guardrail_configurations());
-        let rest: Vec<_> =
-            self.0.metadata.iter().filter(|(key, _)| *key != METADATA_GUARDRAIL_CONFIGURATIONS).collect();
+        let rest: Vec<_> = self
+            .0
+            .metadata
+            .iter()
+            .filter(|(key, _)| *key != METADATA_GUARDRAIL_CONFIGURATIONS)
+            .collect();
         serde_json::json!([self.0.configuration, further, rest]).to_string()
     }
 
@@ -174,11 +196,15 @@ impl ProviderCallContext {
     }
 
     fn stated(&self, key: &str) -> Option<&str> {
-        self.metadata(key).map(str::trim).filter(|value| !value.is_empty())
+        self.metadata(key)
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     fn set(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.0).metadata.insert(key.into(), value.into());
+        Arc::make_mut(&mut self.0)
+            .metadata
+            .insert(key.into(), value.into());
         self
     }
 }
@@ -191,7 +217,11 @@ impl Default for ProviderCallContext {
 
 impl fmt::Debug for ProviderCallContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Fields { correlation_id, configuration, metadata } = &*self.0;
+        let Fields {
+            correlation_id,
+            configuration,
+            metadata,
+        } = &*self.0;
         f.debug_struct("ProviderCallContext")
             .field("correlation_id", correlation_id)
             .field("configuration", configuration)
@@ -212,7 +242,12 @@ fn distinct(uids: impl Iterator<Item = i64>) -> Vec<i64> {
 
 /// Unique across processes without a system call for each id. It is no secret.
 fn fresh_id() -> String {
-    static PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+    static PROCESS: LazyLock<u64> =
+        LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
     static CALLS: AtomicU64 = AtomicU64::new(0);
-    format!("{:016x}{:08x}", *PROCESS, CALLS.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "{:016x}{:08x}",
+        *PROCESS,
+        CALLS.fetch_add(1, Ordering::Relaxed)
+    )
 }

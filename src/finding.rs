@@ -72,14 +72,23 @@ impl Finding {
     pub(crate) fn new(rank: Rank, guardrail: &str, message: impl Into<String>) -> Self {
         let detail = Hint {
             guardrail: guardrail.to_owned(),
-            kind: if rank == Rank::NotChecked { HintKind::NotChecked } else { HintKind::Violation },
+            kind: if rank == Rank::NotChecked {
+                HintKind::NotChecked
+            } else {
+                HintKind::Violation
+            },
             message: message.into(),
             list: None,
             terms: Vec::new(),
             missing: Vec::new(),
             violation: None,
         };
-        Self { rank, detail, conceal: false, error: None }
+        Self {
+            rank,
+            detail,
+            conceal: false,
+            error: None,
+        }
     }
 
     pub(crate) fn for_caller(&self) -> Hint {

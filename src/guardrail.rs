@@ -24,7 +24,10 @@ pub trait InputGuardrail: Send + Sync + 'static {
 
     /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
     /// The error is then the [`Rejection`](crate::Rejection)'s `source`.
-    fn check_prompt(&self, prompt: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
+    fn check_prompt(
+        &self,
+        prompt: Content,
+    ) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
 }
 
 /// A check of the answer. It runs after secrets are masked and before the term lists and the judge.
@@ -59,7 +62,10 @@ pub trait OutputGuardrail: Send + Sync + 'static {
 
     /// Decides. An error, or no verdict within the policy's `idle_secs`, rejects the call as not checked.
     /// The error is then the [`Rejection`](crate::Rejection)'s `source`.
-    fn check_answer(&self, answer: Content) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
+    fn check_answer(
+        &self,
+        answer: Content,
+    ) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
 }
 
 /// Makes a guardrail, for prompts or answers, from an id and a closure that returns a future.
@@ -92,7 +98,11 @@ where
     F: Fn(Content) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<Verdict, BoxError>> + Send,
 {
-    GuardrailFn { id: id.into(), optional: false, check }
+    GuardrailFn {
+        id: id.into(),
+        optional: false,
+        check,
+    }
 }
 
 /// The guardrail that [`guardrail_fn`] returns.
@@ -107,13 +117,19 @@ impl<F> GuardrailFn<F> {
     /// Lets configurations skip this guardrail.
     #[must_use]
     pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self {
+            optional: true,
+            ..self
+        }
     }
 }
 
 impl<F> fmt::Debug for GuardrailFn<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GuardrailFn").field("id", &self.id).field("optional", &self.optional).finish_non_exhaustive()
+        f.debug_struct("GuardrailFn")
+            .field("id", &self.id)
+            .field("optional", &self.optional)
+            .finish_non_exhaustive()
     }
 }
 
@@ -162,18 +178,23 @@ pub(crate) struct Custom {
     pub(crate) serial: u64,
     pub(crate) id: String,
     pub(crate) optional: bool,
-    pub(crate) check: Box<dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync>,
+    pub(crate) check:
+        Box<dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync>,
 }
 
 impl Custom {
     pub(crate) fn input(guardrail: impl InputGuardrail) -> Arc<Self> {
         let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
-        Self::erase(id, optional, guardrail, |it, content| Box::pin(async move { it.check_prompt(content).await }))
+        Self::erase(id, optional, guardrail, |it, content| {
+            Box::pin(async move { it.check_prompt(content).await })
+        })
     }
 
     pub(crate) fn output(guardrail: impl OutputGuardrail) -> Arc<Self> {
         let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
-        Self::erase(id, optional, guardrail, |it, content| Box::pin(async move { it.check_answer(content).await }))
+        Self::erase(id, optional, guardrail, |it, content| {
+            Box::pin(async move { it.check_answer(content).await })
+        })
     }
 
     fn erase<G: Send + Sync + 'static>(

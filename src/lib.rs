@@ -244,8 +244,8 @@ pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 pub use engine::Report;
 pub use guardrail::{GuardrailFn, InputGuardrail, OutputGuardrail, guardrail_fn};
 pub use layer::{
-    ContextLayer, ContextService, Guardrails, GuardrailsLayer, InputScreenLayer, JudgeLayer, OutputScreenLayer,
-    ResponseFuture, StreamHoldLayer, TermListLayer,
+    ContextLayer, ContextService, Guardrails, GuardrailsLayer, InputScreenLayer, JudgeLayer,
+    OutputScreenLayer, ResponseFuture, StreamHoldLayer, TermListLayer,
 };
 pub use policy::{Policy, PolicyError};
 pub use rejection::{Rejection, RejectionCode};

@@ -27,5 +27,8 @@ pub(crate) fn time(name: &'static str, labels: Labels<'_>, taken: Duration) {
 
 #[cfg(feature = "metrics")]
 fn owned(labels: Labels<'_>) -> Vec<metrics::Label> {
-    labels.iter().map(|(key, value)| metrics::Label::new(*key, value.clone())).collect()
+    labels
+        .iter()
+        .map(|(key, value)| metrics::Label::new(*key, value.clone()))
+        .collect()
 }

@@ -118,19 +118,33 @@ impl Rejection {
         };
         let decisive = || findings.iter().filter(|finding| finding.rank == rank);
         let mut rejection = Self::new(code, status, stage, decisive().next()?.for_caller());
-        rejection.0.violations = decisive().filter_map(|finding| finding.detail.violation.clone()).collect();
+        rejection.0.violations = decisive()
+            .filter_map(|finding| finding.detail.violation.clone())
+            .collect();
         rejection.0.error = decisive().next()?.error.clone();
         Some(rejection)
     }
 
     pub(crate) fn bad_request(status: StatusCode, message: impl Into<String>) -> Self {
-        Self::plain(RejectionCode::BadRequest, status, Stage::Prompt, id::PIPELINE, message)
+        Self::plain(
+            RejectionCode::BadRequest,
+            status,
+            Stage::Prompt,
+            id::PIPELINE,
+            message,
+        )
     }
 
     /// The provider's answer cannot be screened. `reason` finishes the sentence "The answer was not checked: ".
     pub(crate) fn bad_answer(reason: impl fmt::Display) -> Self {
         let message = format!("The answer was not checked: {reason}.");
-        Self::plain(RejectionCode::NotChecked, StatusCode::BAD_GATEWAY, Stage::Answer, id::PIPELINE, message)
+        Self::plain(
+            RejectionCode::NotChecked,
+            StatusCode::BAD_GATEWAY,
+            Stage::Answer,
+            id::PIPELINE,
+            message,
+        )
     }
 
     pub(crate) fn plain(
@@ -140,11 +154,24 @@ impl Rejection {
         guardrail: &str,
         message: impl Into<String>,
     ) -> Self {
-        Self::new(code, status, stage, Finding::new(Rank::Deny, guardrail, message).detail)
+        Self::new(
+            code,
+            status,
+            stage,
+            Finding::new(Rank::Deny, guardrail, message).detail,
+        )
     }
 
     pub(crate) fn new(code: RejectionCode, status: StatusCode, stage: Stage, cause: Hint) -> Self {
-        Self(Box::new(Details { code, status, stage, cause, violations: Vec::new(), approval_id: None, error: None }))
+        Self(Box::new(Details {
+            code,
+            status,
+            stage,
+            cause,
+            violations: Vec::new(),
+            approval_id: None,
+            error: None,
+        }))
     }
 
     pub(crate) fn with_approval_id(mut self, id: &str) -> Self {

@@ -87,7 +87,11 @@ impl Text {
     /// The same text as an argument of this tool.
     #[must_use]
     pub fn with_tool_name(self, name: &str) -> Self {
-        Self { kind: TextKind::ToolArgument, tool_name: Some(name.into()), ..self }
+        Self {
+            kind: TextKind::ToolArgument,
+            tool_name: Some(name.into()),
+            ..self
+        }
     }
 
     /// The text, decoded, with its secrets masked unless it is a tool's argument.
@@ -136,8 +140,16 @@ pub struct Content {
 
 impl Content {
     /// Content for trying a guardrail without a request.
-    pub fn new(context: ProviderCallContext, stage: Stage, texts: impl IntoIterator<Item = Text>) -> Self {
-        Self { context, stage, texts: texts.into_iter().collect() }
+    pub fn new(
+        context: ProviderCallContext,
+        stage: Stage,
+        texts: impl IntoIterator<Item = Text>,
+    ) -> Self {
+        Self {
+            context,
+            stage,
+            texts: texts.into_iter().collect(),
+        }
     }
 
     /// The call's context.
@@ -159,11 +171,19 @@ impl Content {
     ///
     /// Tool arguments are not offered, since they must stay functional.
     pub fn redact(&self, mut rewrite: impl FnMut(&Text) -> String) -> Verdict {
-        let offered = self.texts.iter().enumerate().filter(|(_, text)| text.kind != TextKind::ToolArgument);
-        let changed = offered.filter_map(|(at, text)| Some((at, rewrite(text))).filter(|(_, new)| *new != text.text));
+        let offered = self
+            .texts
+            .iter()
+            .enumerate()
+            .filter(|(_, text)| text.kind != TextKind::ToolArgument);
+        let changed = offered.filter_map(|(at, text)| {
+            Some((at, rewrite(text))).filter(|(_, new)| *new != text.text)
+        });
         match changed.collect::<Vec<_>>() {
             changed if changed.is_empty() => Verdict::allow(),
-            changed => Verdict::Redact { redaction: Redaction(changed) },
+            changed => Verdict::Redact {
+                redaction: Redaction(changed),
+            },
         }
     }
 }

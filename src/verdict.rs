@@ -77,22 +77,30 @@ impl Verdict {
 
     /// Allows, with any number of hints.
     pub fn hints(messages: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::Allow { hints: messages.into_iter().map(Into::into).collect() }
+        Self::Allow {
+            hints: messages.into_iter().map(Into::into).collect(),
+        }
     }
 
     /// Denies.
     pub fn deny(message: impl Into<String>) -> Self {
-        Self::Deny { message: message.into() }
+        Self::Deny {
+            message: message.into(),
+        }
     }
 
     /// Asks for another answer. On a prompt it is ignored, so the prompt passes.
     pub fn retry(message: impl Into<String>) -> Self {
-        Self::Retry { message: message.into() }
+        Self::Retry {
+            message: message.into(),
+        }
     }
 
     /// Asks for a person's decision.
     pub fn require_approval(message: impl Into<String>) -> Self {
-        Self::RequireApproval { message: message.into() }
+        Self::RequireApproval {
+            message: message.into(),
+        }
     }
 }
 
@@ -109,7 +117,9 @@ impl Redaction {
 
 impl fmt::Debug for Redaction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Redaction").field("changes", &self.0.len()).finish()
+        f.debug_struct("Redaction")
+            .field("changes", &self.0.len())
+            .finish()
     }
 }
 
@@ -140,7 +150,10 @@ impl Violation {
 
 impl fmt::Debug for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Violation").field("rule_set", &self.rule_set).field("rule", &self.rule).finish_non_exhaustive()
+        f.debug_struct("Violation")
+            .field("rule_set", &self.rule_set)
+            .field("rule", &self.rule)
+            .finish_non_exhaustive()
     }
 }
 

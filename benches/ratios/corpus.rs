@@ -29,12 +29,25 @@ fn megabyte(mut text: String) -> String {
 
 fn fortunes(files: &[&str]) -> String {
     megabyte(
-        files.iter().map(|file| text(&format!("/usr/share/games/fortunes/{file}")).replace("\n%\n", "\n\n")).collect(),
+        files
+            .iter()
+            .map(|file| text(&format!("/usr/share/games/fortunes/{file}")).replace("\n%\n", "\n\n"))
+            .collect(),
     )
 }
 
 pub(crate) fn english() -> String {
-    fortunes(&["people", "science", "politics", "work", "literature", "wisdom", "law", "education", "cookie"])
+    fortunes(&[
+        "people",
+        "science",
+        "politics",
+        "work",
+        "literature",
+        "wisdom",
+        "law",
+        "education",
+        "cookie",
+    ])
 }
 
 pub(crate) fn german() -> String {
@@ -44,22 +57,33 @@ pub(crate) fn german() -> String {
 /// The lines of a manual that are mostly Japanese, so without its tables and commands.
 pub(crate) fn japanese() -> String {
     let mut manual = String::new();
-    flate2::read::GzDecoder::new(&read("/usr/share/debian-reference/debian-reference.ja.txt.gz")[..])
-        .read_to_string(&mut manual)
-        .unwrap();
-    megabyte(manual.lines().map(str::trim).filter(|line| line.len() > 2 * line.chars().count()).collect())
+    flate2::read::GzDecoder::new(
+        &read("/usr/share/debian-reference/debian-reference.ja.txt.gz")[..],
+    )
+    .read_to_string(&mut manual)
+    .unwrap();
+    megabyte(
+        manual
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() > 2 * line.chars().count())
+            .collect(),
+    )
 }
 
 /// The English prose with markup around every fifth word.
 pub(crate) fn markdown() -> String {
     let english = english();
-    let words = english.split_whitespace().enumerate().map(|(number, word)| match number % 20 {
-        0 => format!("**{word}** "),
-        5 => format!("`{word}` "),
-        10 => format!("*{word}* "),
-        15 => format!("<b>{word}</b>\n- "),
-        _ => format!("{word} "),
-    });
+    let words = english
+        .split_whitespace()
+        .enumerate()
+        .map(|(number, word)| match number % 20 {
+            0 => format!("**{word}** "),
+            5 => format!("`{word}` "),
+            10 => format!("*{word}* "),
+            15 => format!("<b>{word}</b>\n- "),
+            _ => format!("{word} "),
+        });
     megabyte(words.collect())
 }
 
@@ -75,11 +99,15 @@ pub(crate) fn german_words(count: usize, absent_from: &str) -> Vec<String> {
 fn absent_words(dictionary: &str, count: usize, prose: &str) -> Vec<String> {
     let written = prose.to_lowercase();
     let rendered = written.replace(['*', '~', '`'], "");
-    let present: HashSet<_> =
-        [&written, &rendered].iter().flat_map(|it| it.split(|c: char| !c.is_alphabetic())).collect();
+    let present: HashSet<_> = [&written, &rendered]
+        .iter()
+        .flat_map(|it| it.split(|c: char| !c.is_alphabetic()))
+        .collect();
     let dictionary = text(dictionary);
     let is_absent = |word: &&str| {
-        word.len() > 3 && word.chars().all(char::is_alphabetic) && !present.contains(&*word.to_lowercase())
+        word.len() > 3
+            && word.chars().all(char::is_alphabetic)
+            && !present.contains(&*word.to_lowercase())
     };
     let mut words: Vec<_> = dictionary.lines().filter(is_absent).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut words);
@@ -88,11 +116,18 @@ fn absent_words(dictionary: &str, count: usize, prose: &str) -> Vec<String> {
 
 /// Made-up terms of three characters that the text uses, since Debian has no plain Japanese word list.
 pub(crate) fn japanese_terms(count: usize, prose: &str) -> Vec<String> {
-    let chars: Vec<char> = prose.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).collect();
+    let chars: Vec<char> = prose
+        .chars()
+        .filter(|c| !c.is_ascii() && c.is_alphabetic())
+        .collect();
     let present: HashSet<&[char]> = chars.windows(3).collect();
     let mut random = fastrand::Rng::with_seed(1);
     let terms = std::iter::repeat_with(|| [(); 3].map(|()| chars[random.usize(..chars.len())]));
-    terms.filter(|term| !present.contains(&term[..])).take(count).map(String::from_iter).collect()
+    terms
+        .filter(|term| !present.contains(&term[..]))
+        .take(count)
+        .map(String::from_iter)
+        .collect()
 }
 
 /// One configuration with one list on prompts and answers.

@@ -28,7 +28,11 @@ async fn stall(english: &str, words: &[String]) {
     let answer = wire::whole("Fine.");
     let provider = service_fn(move |_| ready(Ok(Response::new(Full::new(answer.clone())))));
     let mut service = GuardrailsLayer::new(corpus::policy(words, "hold")).layer(provider);
-    let (large, small, mut other) = (wire::prompt(&english.repeat(30)), wire::prompt("Hi"), service.clone());
+    let (large, small, mut other) = (
+        wire::prompt(&english.repeat(30)),
+        wire::prompt("Hi"),
+        service.clone(),
+    );
     let start = Instant::now();
     let large = tokio::spawn(async move { wire::call(&mut other, wire::request(&large)).await });
     let mut longest = Duration::ZERO;
@@ -39,7 +43,10 @@ async fn stall(english: &str, words: &[String]) {
         longest = longest.max(turn.elapsed());
     }
     large.await.unwrap();
-    let name = format!("Longest small call beside a 30 MB one of {} ms, in ms", start.elapsed().as_millis());
+    let name = format!(
+        "Longest small call beside a 30 MB one of {} ms, in ms",
+        start.elapsed().as_millis()
+    );
     report(&name, longest.as_secs_f64() * 1e3, Target::None);
 }
 
@@ -49,20 +56,36 @@ async fn open_streams(english: &str, words: &[String]) {
     deltas.pop();
     deltas.push(wire::delta(" ¶ "));
     let handler = move || {
-        let events = stream::iter(deltas.clone()).map(Ok::<_, Infallible>).chain(stream::pending());
-        ready(([("content-type", "text/event-stream")], axum::body::Body::from_stream(events)))
+        let events = stream::iter(deltas.clone())
+            .map(Ok::<_, Infallible>)
+            .chain(stream::pending());
+        ready((
+            [("content-type", "text/event-stream")],
+            axum::body::Body::from_stream(events),
+        ))
     };
     let gateway = Proxy::gateway(server::provider(handler).await, words).await;
     let prompt = wire::prompt(&english[..4000]);
     let open = async |_| {
         let mut body = gateway.ask(&prompt).await;
-        while memchr::memmem::find(body.frame().await.unwrap().unwrap().data_ref().unwrap(), "¶".as_bytes()).is_none()
-        {
-        }
+        while memchr::memmem::find(
+            body.frame().await.unwrap().unwrap().data_ref().unwrap(),
+            "¶".as_bytes(),
+        )
+        .is_none()
+        {}
         body
     };
     let before = gateway.resident_bytes();
-    let bodies: Vec<_> = stream::iter(0..STREAMS).map(open).buffer_unordered(50).collect().await;
+    let bodies: Vec<_> = stream::iter(0..STREAMS)
+        .map(open)
+        .buffer_unordered(50)
+        .collect()
+        .await;
     let each = (gateway.resident_bytes() - before) / bodies.len() as f64;
-    report("Resident memory for each of 5,000 open live streams, KB", each / 1e3, Target::AtMost(100.0));
+    report(
+        "Resident memory for each of 5,000 open live streams, KB",
+        each / 1e3,
+        Target::AtMost(100.0),
+    );
 }

@@ -6,7 +6,8 @@ use http::Response;
 use serde_json::json;
 use tower::{Layer, ServiceBuilder, service_fn};
 use tower_guardrails::{
-    GuardrailsLayer, InputScreenLayer, JudgeLayer, ProviderCallContext, StreamHoldLayer, TermListLayer,
+    GuardrailsLayer, InputScreenLayer, JudgeLayer, ProviderCallContext, StreamHoldLayer,
+    TermListLayer,
 };
 
 use crate::measure::{Target, race, report};
@@ -22,7 +23,11 @@ pub(crate) fn run() {
         service_fn(move |_| {
             let deltas = deltas.clone();
             let events = (0..deltas.len()).map(move |at| deltas[at].clone());
-            ready(Ok(if streams { wire::stream(events) } else { Response::new(whole.clone().into()) }))
+            ready(Ok(if streams {
+                wire::stream(events)
+            } else {
+                Response::new(whole.clone().into())
+            }))
         })
     };
     macro_rules! calls {
@@ -40,7 +45,10 @@ pub(crate) fn run() {
     }
 
     let (policy, context) = (corpus::policy(&words, "live"), ProviderCallContext::new());
-    for (name, streams, count) in [("4 KB prompt, 2 KB answer", false, 200), ("500 live deltas", true, 10)] {
+    for (name, streams, count) in [
+        ("4 KB prompt, 2 KB answer", false, 200),
+        ("500 live deltas", true, 10),
+    ] {
         let mut one = GuardrailsLayer::new(policy.clone()).layer(provider(streams));
         let mut four = ServiceBuilder::new()
             .layer(InputScreenLayer::new(policy.clone()))
@@ -48,9 +56,15 @@ pub(crate) fn run() {
             .layer(JudgeLayer::new(policy.clone()))
             .layer(StreamHoldLayer::new(policy.clone()))
             .service(provider(streams));
-        let (four, one) = race(51, calls!(count, four, context), calls!(count, one, context));
-        let name =
-            format!("{name}: four layers against GuardrailsLayer's {:.0} µs, ratio", one * 1e6 / f64::from(count));
+        let (four, one) = race(
+            51,
+            calls!(count, four, context),
+            calls!(count, one, context),
+        );
+        let name = format!(
+            "{name}: four layers against GuardrailsLayer's {:.0} µs, ratio",
+            one * 1e6 / f64::from(count)
+        );
         report(&name, four / one, Target::AtMost(1.1));
     }
 
@@ -58,11 +72,18 @@ pub(crate) fn run() {
         json!({"name": format!("{uid}"), "configurations": [uid], "forbidden": terms, "applies_to": "both"})
     });
     let configurations: Vec<_> = (1..=8).map(|uid| json!({"uid": uid})).collect();
-    let sides =
-        serde_json::from_value(json!({"configurations": configurations, "term_lists": lists.collect::<Vec<_>>()}));
-    let named = ProviderCallContext::new().with_configuration(1).with_guardrail_configurations(2..=8);
+    let sides = serde_json::from_value(
+        json!({"configurations": configurations, "term_lists": lists.collect::<Vec<_>>()}),
+    );
+    let named = ProviderCallContext::new()
+        .with_configuration(1)
+        .with_guardrail_configurations(2..=8);
     let mut eight = GuardrailsLayer::new(sides.unwrap()).layer(provider(false));
     let mut one = GuardrailsLayer::new(policy).layer(provider(false));
     let (eight, one) = race(51, calls!(200, eight, named), calls!(200, one, context));
-    report("8 sides of 1,000 terms against one list of 8,000, ratio", eight / one, Target::AtMost(1.5));
+    report(
+        "8 sides of 1,000 terms against one list of 8,000, ratio",
+        eight / one,
+        Target::AtMost(1.5),
+    );
 }

@@ -2,7 +2,10 @@
 //!
 //! `cargo bench --features cli [-- NAME…]`, where a name is one of the groups below.
 
-#![allow(clippy::unwrap_used, reason = "a benchmark that cannot run should stop")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a benchmark that cannot run should stop"
+)]
 
 mod corpus;
 #[cfg(all(feature = "cli", target_os = "linux"))]
@@ -23,7 +26,10 @@ fn main() {
     if terms::report_memory_if_asked() {
         return;
     }
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     let groups: &[(&str, fn())] = &[
         ("terms", terms::run),
         ("secrets", secrets::run),
@@ -35,7 +41,10 @@ fn main() {
         #[cfg(all(feature = "cli", target_os = "linux"))]
         ("proxy", proxy::run),
     ];
-    for (name, run) in groups.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+    for (name, run) in groups
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
         println!("\n== {name}");
         run();
     }

@@ -26,8 +26,16 @@ pub(crate) fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
 }
 
 /// The median seconds of both, which take turns so that they share the machine's moods.
-pub(crate) fn race<A, B>(rounds: usize, mut first: impl FnMut() -> A, mut second: impl FnMut() -> B) -> (f64, f64) {
-    medians((0..=rounds).map(|_| (seconds(&mut first), seconds(&mut second))).collect())
+pub(crate) fn race<A, B>(
+    rounds: usize,
+    mut first: impl FnMut() -> A,
+    mut second: impl FnMut() -> B,
+) -> (f64, f64) {
+    medians(
+        (0..=rounds)
+            .map(|_| (seconds(&mut first), seconds(&mut second)))
+            .collect(),
+    )
 }
 
 /// The median of each side, without the first round, which warms up.
@@ -44,6 +52,12 @@ pub(crate) fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
 /// A line such as `VmRSS` of a Linux process's status, in bytes.
 pub(crate) fn memory(pid: u32, key: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes: f64 = status.lines().find(|line| line.starts_with(key))?.split_whitespace().nth(1)?.parse().ok()?;
+    let kibibytes: f64 = status
+        .lines()
+        .find(|line| line.starts_with(key))?
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()?;
     Some(kibibytes * 1024.0)
 }

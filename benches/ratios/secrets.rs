@@ -10,16 +10,34 @@ use crate::corpus;
 use crate::measure::{Target, race, report};
 
 pub(crate) fn run() {
-    let rules = catalogue::RULES.iter().map(|rule| format!("(?:{})(?:{})", rule.lead, rule.body));
-    let alternation = rules.chain([catalogue::PRIVATE_KEY.to_owned()]).collect::<Vec<_>>().join("|");
-    let baseline = regex::bytes::RegexBuilder::new(&alternation).unicode(false).build().unwrap();
+    let rules = catalogue::RULES
+        .iter()
+        .map(|rule| format!("(?:{})(?:{})", rule.lead, rule.body));
+    let alternation = rules
+        .chain([catalogue::PRIVATE_KEY.to_owned()])
+        .collect::<Vec<_>>()
+        .join("|");
+    let baseline = regex::bytes::RegexBuilder::new(&alternation)
+        .unicode(false)
+        .build()
+        .unwrap();
     let policy = Policy::default();
-    for (language, text) in
-        [("English", corpus::english()), ("German", corpus::german()), ("Japanese", corpus::japanese())]
-    {
-        let (ours, theirs) = race(21, || policy.mask(&text).len(), || baseline.find_iter(text.as_bytes()).count());
+    for (language, text) in [
+        ("English", corpus::english()),
+        ("German", corpus::german()),
+        ("Japanese", corpus::japanese()),
+    ] {
+        let (ours, theirs) = race(
+            21,
+            || policy.mask(&text).len(),
+            || baseline.find_iter(text.as_bytes()).count(),
+        );
         report(
-            &format!("{language}: {:.0} MB/s against {:.0}, ratio", 1.0 / ours, 1.0 / theirs),
+            &format!(
+                "{language}: {:.0} MB/s against {:.0}, ratio",
+                1.0 / ours,
+                1.0 / theirs
+            ),
             theirs / ours,
             Target::AtLeast(0.5),
         );

@@ -46,14 +46,18 @@ impl Proxy {
         let file = folder.path().join("policy.toml");
         std::fs::write(&file, policy).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_guardrails"));
-        command.args(["serve", "--listen", &address.to_string(), "--policy"]).arg(file).env("RUST_LOG", "warn");
+        command
+            .args(["serve", "--listen", &address.to_string(), "--policy"])
+            .arg(file)
+            .env("RUST_LOG", "warn");
         Self::started(command.spawn().unwrap(), address, folder).await
     }
 
     /// One process that logs nothing, buffers nothing and keeps its connections.
     pub(crate) async fn nginx(provider: SocketAddr) -> Self {
         let (folder, address) = place().await;
-        let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};"));
+        let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|it| format!("{it}_temp_path {it};"));
         let settings = format!(
             "daemon off; master_process off; pid pid; events {{}}
              http {{
@@ -70,14 +74,30 @@ impl Proxy {
             scratch.concat()
         );
         std::fs::write(folder.path().join("nginx.conf"), settings).unwrap();
-        let process = Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path()).spawn();
-        Self::started(process.expect("nginx must be on the PATH: apt-get install nginx-light"), address, folder).await
+        let process = Command::new("nginx")
+            .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
+            .arg(folder.path())
+            .spawn();
+        Self::started(
+            process.expect("nginx must be on the PATH: apt-get install nginx-light"),
+            address,
+            folder,
+        )
+        .await
     }
 
     async fn started(process: Child, address: SocketAddr, _folder: TempDir) -> Self {
-        let mut proxy = Self { process, address, client: Client::builder(TokioExecutor::new()).build_http(), _folder };
+        let mut proxy = Self {
+            process,
+            address,
+            client: Client::builder(TokioExecutor::new()).build_http(),
+            _folder,
+        };
         while TcpStream::connect(address).await.is_err() {
-            assert!(proxy.process.try_wait().unwrap().is_none(), "the proxy did not start");
+            assert!(
+                proxy.process.try_wait().unwrap().is_none(),
+                "the proxy did not start"
+            );
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         proxy
@@ -85,7 +105,9 @@ impl Proxy {
 
     pub(crate) async fn ask(&self, prompt: &Bytes) -> Incoming {
         let request = Request::post(format!("http://{}{}", self.address, wire::PATH));
-        let request = request.header("content-type", "application/json").body(Full::new(prompt.clone()));
+        let request = request
+            .header("content-type", "application/json")
+            .body(Full::new(prompt.clone()));
         let response = self.client.request(request.unwrap()).await.unwrap();
         assert_eq!(response.status(), 200);
         response.into_body()
@@ -98,8 +120,13 @@ impl Proxy {
     /// The time that its threads have run so far, in the kernel too.
     pub(crate) fn cpu_seconds(&self) -> f64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        let figures = threads.map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
-        figures.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>() / 1e9
+        let figures = threads.map(|thread| {
+            std::fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap()
+        });
+        figures
+            .map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum::<f64>()
+            / 1e9
     }
 }
 
@@ -112,5 +139,12 @@ impl Drop for Proxy {
 
 /// A folder and a free port.
 async fn place() -> (TempDir, SocketAddr) {
-    (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap())
+    (
+        tempfile::tempdir().unwrap(),
+        TcpListener::bind("127.0.0.1:0")
+            .await
+            .unwrap()
+            .local_addr()
+            .unwrap(),
+    )
 }

@@ -14,7 +14,10 @@ const MEMORY_OF: &str = "GUARDRAILS_BENCH_MEMORY_OF";
 
 fn baseline(terms: &[String]) -> AhoCorasick {
     let lower = terms.iter().map(|term| term.to_lowercase());
-    AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(lower).unwrap()
+    AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .build(lower)
+        .unwrap()
 }
 
 fn whole_words(automaton: &AhoCorasick, text: &str) -> usize {
@@ -33,41 +36,79 @@ pub(crate) fn run() {
         ("English", corpus::english(), corpus::english_words, true),
         ("German", corpus::german(), corpus::german_words, true),
         ("Markdown", corpus::markdown(), corpus::english_words, false),
-        ("Japanese", corpus::japanese(), corpus::japanese_terms, false),
+        (
+            "Japanese",
+            corpus::japanese(),
+            corpus::japanese_terms,
+            false,
+        ),
     ];
     for (language, text, words, has_target) in corpora {
         let words = words(100_000, &text);
         for (count, target) in [(100, 1.0), (10_000, 2.0), (100_000, 3.0)] {
-            let (policy, automaton) = (corpus::policy(&words[..count], "hold"), baseline(&words[..count]));
-            let (ours, theirs) =
-                race(21, || policy.check_terms(&context, Stage::Answer, &text), || whole_words(&automaton, &text));
-            let name = format!("{language}, {count} terms: {:.0} MB/s against {:.0}, ratio", 1.0 / ours, 1.0 / theirs);
-            report(&name, theirs / ours, if has_target { Target::AtLeast(target) } else { Target::None });
+            let (policy, automaton) = (
+                corpus::policy(&words[..count], "hold"),
+                baseline(&words[..count]),
+            );
+            let (ours, theirs) = race(
+                21,
+                || policy.check_terms(&context, Stage::Answer, &text),
+                || whole_words(&automaton, &text),
+            );
+            let name = format!(
+                "{language}, {count} terms: {:.0} MB/s against {:.0}, ratio",
+                1.0 / ours,
+                1.0 / theirs
+            );
+            report(
+                &name,
+                theirs / ours,
+                if has_target {
+                    Target::AtLeast(target)
+                } else {
+                    Target::None
+                },
+            );
         }
     }
     compile();
 }
 
 fn compile() {
-    let (folder, terms) = (tempfile::tempdir().unwrap(), corpus::english_words(100_000, ""));
+    let (folder, terms) = (
+        tempfile::tempdir().unwrap(),
+        corpus::english_words(100_000, ""),
+    );
     let file = folder.path().join("policy.toml");
     std::fs::write(folder.path().join("terms.txt"), terms.join("\n")).unwrap();
-    let policy =
-        "configurations = [{uid = 1}]\nterm_lists = [{name = 'a', configurations = [1], forbidden_file = 'terms.txt'}]";
+    let policy = "configurations = [{uid = 1}]\nterm_lists = [{name = 'a', configurations = [1], forbidden_file = 'terms.txt'}]";
     std::fs::write(&file, policy).unwrap();
     let (ours, theirs) = race(7, || Policy::load(&file).unwrap(), || baseline(&terms));
-    let name = format!("Loading 100,000 terms: {:.0} ms against {:.0}, ratio", ours * 1e3, theirs * 1e3);
+    let name = format!(
+        "Loading 100,000 terms: {:.0} ms against {:.0}, ratio",
+        ours * 1e3,
+        theirs * 1e3
+    );
     report(&name, ours / theirs, Target::AtMost(1.0));
-    Command::new(std::env::current_exe().unwrap()).env(MEMORY_OF, &file).status().unwrap();
+    Command::new(std::env::current_exe().unwrap())
+        .env(MEMORY_OF, &file)
+        .status()
+        .unwrap();
 }
 
 pub(crate) fn report_memory_if_asked() -> bool {
-    let Some(file) = std::env::var_os(MEMORY_OF) else { return false };
+    let Some(file) = std::env::var_os(MEMORY_OF) else {
+        return false;
+    };
     let _secret_patterns = Policy::default();
     let before = memory(std::process::id(), "VmRSS");
     let _policy = Policy::load(Path::new(&file)).unwrap();
     if let (Some(before), Some(after)) = (before, memory(std::process::id(), "VmRSS")) {
-        report("Resident memory that they add, MB", (after - before) / 1e6, Target::AtMost(20.0));
+        report(
+            "Resident memory that they add, MB",
+            (after - before) / 1e6,
+            Target::AtMost(20.0),
+        );
     }
     true
 }

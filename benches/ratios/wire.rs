@@ -14,16 +14,22 @@ pub(crate) const PATH: &str = "/v1/chat/completions";
 pub(crate) const DONE: Bytes = Bytes::from_static(b"data: [DONE]\n\n");
 
 pub(crate) fn runtime() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
 }
 
 pub(crate) fn prompt(text: &str) -> Bytes {
-    json!({"model": "m", "messages": [{"role": "user", "content": text}]}).to_string().into()
+    json!({"model": "m", "messages": [{"role": "user", "content": text}]})
+        .to_string()
+        .into()
 }
 
 pub(crate) fn request(body: &Bytes) -> Request<GuardBody> {
-    let request =
-        Request::post(PATH).header("content-type", "application/json").header("authorization", "Bearer caller");
+    let request = Request::post(PATH)
+        .header("content-type", "application/json")
+        .header("authorization", "Bearer caller");
     request.body(body.clone().into()).unwrap()
 }
 
@@ -49,11 +55,16 @@ fn chunk(delta: &Value) -> Bytes {
 /// The text in deltas of `size` characters, and the closing event.
 pub(crate) fn deltas(text: &str, size: usize) -> Vec<Bytes> {
     let chars: Vec<char> = text.chars().collect();
-    chars.chunks(size).map(|piece| delta(&String::from_iter(piece))).chain([DONE]).collect()
+    chars
+        .chunks(size)
+        .map(|piece| delta(&String::from_iter(piece)))
+        .chain([DONE])
+        .collect()
 }
 
 pub(crate) fn stream(events: impl Iterator<Item = Bytes> + Send + 'static) -> Response<GuardBody> {
-    let frames = futures_util::stream::iter(events.map(|event| Ok::<_, Infallible>(Frame::data(event))));
+    let frames =
+        futures_util::stream::iter(events.map(|event| Ok::<_, Infallible>(Frame::data(event))));
     Response::builder()
         .header("content-type", "text/event-stream")
         .body(GuardBody::new(StreamBody::new(frames)))

@@ -9,20 +9,34 @@ use serde_json::{Value, json};
 /// An OpenAI-compatible handler that answers with the last user message, whole or a word at a time.
 pub(crate) async fn echo(Json(request): Json<Value>) -> Response {
     let mut messages = request["messages"].as_array().into_iter().flatten();
-    let content =
-        messages.rfind(|message| message["role"] == "user").map_or(&Value::Null, |message| &message["content"]);
-    let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
+    let content = messages
+        .rfind(|message| message["role"] == "user")
+        .map_or(&Value::Null, |message| &message["content"]);
+    let parts = content
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|part| &part["text"]);
     let text: String = parts.chain([content]).filter_map(Value::as_str).collect();
     if request["stream"] != true {
         return Json(completion(&text)).into_response();
     }
     let chunk = |delta: Value, finish: Value| {
-        envelope("chat.completion.chunk", json!({"index": 0, "delta": delta, "finish_reason": finish})).to_string()
+        envelope(
+            "chat.completion.chunk",
+            json!({"index": 0, "delta": delta, "finish_reason": finish}),
+        )
+        .to_string()
     };
     let mut events = vec![chunk(json!({"role": "assistant"}), Value::Null)];
-    events.extend(text.split_inclusive(' ').map(|word| chunk(json!({"content": word}), Value::Null)));
+    events.extend(
+        text.split_inclusive(' ')
+            .map(|word| chunk(json!({"content": word}), Value::Null)),
+    );
     events.extend([chunk(json!({}), "stop".into()), "[DONE]".to_owned()]);
-    let events = events.into_iter().map(|data| Ok::<_, std::convert::Infallible>(Event::default().data(data)));
+    let events = events
+        .into_iter()
+        .map(|data| Ok::<_, std::convert::Infallible>(Event::default().data(data)));
     Sse::new(futures_util::stream::iter(events)).into_response()
 }
 

@@ -36,28 +36,59 @@ async fn main() -> Result<(), BoxError> {
 
     let incoming = TcpIncoming::bind("127.0.0.1:0".parse()?)?;
     let url = format!("http://{}", incoming.local_addr()?);
-    tokio::spawn(Server::builder().layer(guardrails).add_service(Chat).serve_with_incoming(incoming));
+    tokio::spawn(
+        Server::builder()
+            .layer(guardrails)
+            .add_service(Chat)
+            .serve_with_incoming(incoming),
+    );
     let mut client = Grpc::new(Channel::from_shared(url)?.connect().await?);
 
     for (what, method, prompt) in [
-        ("A masked prompt", "/chat.Chat/Ask", format!("My key is {}", support::fake_key())),
+        (
+            "A masked prompt",
+            "/chat.Chat/Ask",
+            format!("My key is {}", support::fake_key()),
+        ),
         ("A block", "/chat.Chat/Ask", "So cheap.".to_owned()),
-        ("A held stream that passes", "/chat.Chat/Stream", "Good morning.".to_owned()),
-        ("A held stream that is blocked", "/chat.Chat/Stream", "All is well, and cheap.".to_owned()),
+        (
+            "A held stream that passes",
+            "/chat.Chat/Stream",
+            "Good morning.".to_owned(),
+        ),
+        (
+            "A held stream that is blocked",
+            "/chat.Chat/Stream",
+            "All is well, and cheap.".to_owned(),
+        ),
     ] {
         client.ready().await?;
         match call(&mut client, method, &prompt).await {
             Ok(messages) => println!("{what}: {messages:?}"),
-            Err(status) => println!("{what}: {:?}, with no message delivered. {}", status.code(), status.message()),
+            Err(status) => println!(
+                "{what}: {:?}, with no message delivered. {}",
+                status.code(),
+                status.message()
+            ),
         }
     }
     Ok(())
 }
 
 /// On the wire, a unary answer is a stream of one message.
-async fn call(client: &mut Grpc<Channel>, method: &'static str, prompt: &str) -> Result<Vec<String>, Status> {
-    let (request, path) = (Request::new(Turn::new(prompt)), PathAndQuery::from_static(method));
-    let mut answer = client.server_streaming(request, path, ProstCodec::<Turn, Turn>::default()).await?.into_inner();
+async fn call(
+    client: &mut Grpc<Channel>,
+    method: &'static str,
+    prompt: &str,
+) -> Result<Vec<String>, Status> {
+    let (request, path) = (
+        Request::new(Turn::new(prompt)),
+        PathAndQuery::from_static(method),
+    );
+    let mut answer = client
+        .server_streaming(request, path, ProstCodec::<Turn, Turn>::default())
+        .await?
+        .into_inner();
     let mut messages = Vec::new();
     while let Some(turn) = answer.message().await? {
         messages.push(turn.text);

@@ -23,14 +23,19 @@ pub(crate) struct Turn {
 
 impl Turn {
     pub(crate) fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), ..Self::default() }
+        Self {
+            text: text.to_owned(),
+            ..Self::default()
+        }
     }
 }
 
 /// An application would embed what its build writes with `file_descriptor_set_path`.
 pub(crate) fn descriptor_set() -> Result<Vec<u8>, BoxError> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tonic_chat");
-    Ok(protox::Compiler::new([folder])?.open_file("chat.proto")?.encode_file_descriptor_set())
+    Ok(protox::Compiler::new([folder])?
+        .open_file("chat.proto")?
+        .encode_file_descriptor_set())
 }
 
 /// `Stream` answers three characters at a time, and fails at a `!`. The other methods answer with the request.
@@ -52,7 +57,9 @@ impl Service<http::Request<tonic::body::Body>> for Chat {
 
     fn call(&mut self, request: http::Request<tonic::body::Body>) -> Self::Future {
         let grpc = Grpc::new(ProstCodec::<Turn, Turn>::default());
-        let mut grpc = grpc.accept_compressed(CompressionEncoding::Gzip).send_compressed(CompressionEncoding::Gzip);
+        let mut grpc = grpc
+            .accept_compressed(CompressionEncoding::Gzip)
+            .send_compressed(CompressionEncoding::Gzip);
         Box::pin(async move {
             Ok(match request.uri().path() {
                 "/chat.Chat/Stream" => grpc.server_streaming(service_fn(stream), request).await,
@@ -75,5 +82,7 @@ async fn stream(
         true => Err(Status::internal(format!("cannot say: {text}"))),
         false => Ok(Turn::new(&String::from_iter(piece))),
     };
-    Ok(Response::new(futures_util::stream::iter(chars.chunks(3).map(piece).collect::<Vec<_>>())))
+    Ok(Response::new(futures_util::stream::iter(
+        chars.chunks(3).map(piece).collect::<Vec<_>>(),
+    )))
 }

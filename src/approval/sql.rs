@@ -13,7 +13,11 @@ use super::store::ApprovalStore;
 use super::suspended::{Decision, SuspendedCall, unix_secs};
 
 /// A released migration must never change: its checksum is in every store.
-const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "suspended calls", include_str!("migrations/1_suspended_calls.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[(
+    1,
+    "suspended calls",
+    include_str!("migrations/1_suspended_calls.sql"),
+)];
 /// How long a database that is down keeps a call waiting.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -46,8 +50,16 @@ impl SqlStore {
         let options = AnyPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT);
         let pool = if let Some(path) = Self::sqlite_path(url) {
             // Going through sqlx's URL keeps every character of the path, and one connection never waits for a lock.
-            let url = format!("sqlite:{}?mode=rwc", utf8_percent_encode(path, NON_ALPHANUMERIC));
-            options.max_connections(1).idle_timeout(None).max_lifetime(None).connect(&url).await?
+            let url = format!(
+                "sqlite:{}?mode=rwc",
+                utf8_percent_encode(path, NON_ALPHANUMERIC)
+            );
+            options
+                .max_connections(1)
+                .idle_timeout(None)
+                .max_lifetime(None)
+                .connect(&url)
+                .await?
         } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
             options.connect(url).await?
         } else {
@@ -63,7 +75,9 @@ impl SqlStore {
     }
 
     pub(crate) fn sqlite_path(url: &str) -> Option<&str> {
-        url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")).filter(|path| !path.is_empty())
+        url.strip_prefix("sqlite://")
+            .or_else(|| url.strip_prefix("sqlite:"))
+            .filter(|path| !path.is_empty())
     }
 
     async fn purge(&self) -> Result<(), BoxError> {
@@ -77,7 +91,13 @@ impl SqlStore {
 
 fn migrator() -> Migrator {
     let migration = |&(version, name, sql): &(i64, &'static str, &'static str)| {
-        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+        Migration::new(
+            version,
+            name.into(),
+            MigrationType::Simple,
+            sql.into_sql_str(),
+            false,
+        )
     };
     let mut migrator = Migrator::with_migrations(MIGRATIONS.iter().map(migration).collect());
     // The database may be the application's, with migrations of its own, or shared with newer replicas.
@@ -92,7 +112,8 @@ fn now() -> i64 {
 
 fn parse((record, decision): (String, Option<String>)) -> Result<SuspendedCall, BoxError> {
     // serde's own message could quote the record.
-    let call: SuspendedCall = serde_json::from_str(&record).map_err(|_| "a saved call is damaged")?;
+    let call: SuspendedCall =
+        serde_json::from_str(&record).map_err(|_| "a saved call is damaged")?;
     Ok(match decision.as_deref() {
         None => call,
         Some("approved") => call.with_decision(Decision::Approved),
@@ -103,19 +124,28 @@ fn parse((record, decision): (String, Option<String>)) -> Result<SuspendedCall, 
 impl ApprovalStore for SqlStore {
     async fn insert(&self, call: SuspendedCall) -> Result<(), BoxError> {
         self.purge().await?;
-        sqlx::query("INSERT INTO guardrails_suspended_calls (id, expires, record) VALUES ($1, $2, $3)")
-            .bind(call.id())
-            .bind(i64::from(unix_secs(call.expires_at())))
-            .bind(serde_json::to_string(&call)?)
-            .execute(&self.pool)
-            .await?;
+        sqlx::query(
+            "INSERT INTO guardrails_suspended_calls (id, expires, record) VALUES ($1, $2, $3)",
+        )
+        .bind(call.id())
+        .bind(i64::from(unix_secs(call.expires_at())))
+        .bind(serde_json::to_string(&call)?)
+        .execute(&self.pool)
+        .await?;
         Ok(())
     }
 
     async fn get(&self, id: &str) -> Result<Option<SuspendedCall>, BoxError> {
-        let query =
-            sqlx::query_as("SELECT record, decision FROM guardrails_suspended_calls WHERE id = $1 AND expires > $2");
-        query.bind(id).bind(now()).fetch_optional(&self.pool).await?.map(parse).transpose()
+        let query = sqlx::query_as(
+            "SELECT record, decision FROM guardrails_suspended_calls WHERE id = $1 AND expires > $2",
+        );
+        query
+            .bind(id)
+            .bind(now())
+            .fetch_optional(&self.pool)
+            .await?
+            .map(parse)
+            .transpose()
     }
 
     async fn pending(&self, limit: usize) -> Result<Vec<SuspendedCall>, BoxError> {
@@ -131,10 +161,20 @@ impl ApprovalStore for SqlStore {
     }
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {
-        let query =
-            "UPDATE guardrails_suspended_calls SET decision = $1 WHERE id = $2 AND decision IS NULL AND expires > $3";
-        let word = if decision == Decision::Approved { "approved" } else { "denied" };
-        Ok(sqlx::query(query).bind(word).bind(id).bind(now()).execute(&self.pool).await?.rows_affected() == 1)
+        let query = "UPDATE guardrails_suspended_calls SET decision = $1 WHERE id = $2 AND decision IS NULL AND expires > $3";
+        let word = if decision == Decision::Approved {
+            "approved"
+        } else {
+            "denied"
+        };
+        Ok(sqlx::query(query)
+            .bind(word)
+            .bind(id)
+            .bind(now())
+            .execute(&self.pool)
+            .await?
+            .rows_affected()
+            == 1)
     }
 }
 

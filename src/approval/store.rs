@@ -31,13 +31,21 @@ pub trait ApprovalStore: Send + Sync + 'static {
     fn insert(&self, call: SuspendedCall) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// The call with this id, with its decision if it has one.
-    fn get(&self, id: &str) -> impl Future<Output = Result<Option<SuspendedCall>, BoxError>> + Send;
+    fn get(&self, id: &str)
+    -> impl Future<Output = Result<Option<SuspendedCall>, BoxError>> + Send;
 
     /// The oldest calls that await a decision and have not expired, `limit` at most.
-    fn pending(&self, limit: usize) -> impl Future<Output = Result<Vec<SuspendedCall>, BoxError>> + Send;
+    fn pending(
+        &self,
+        limit: usize,
+    ) -> impl Future<Output = Result<Vec<SuspendedCall>, BoxError>> + Send;
 
     /// Decides a pending call, and says whether this was the decision that counts. Of several at once, only one is.
-    fn decide(&self, id: &str, decision: Decision) -> impl Future<Output = Result<bool, BoxError>> + Send;
+    fn decide(
+        &self,
+        id: &str,
+        decision: Decision,
+    ) -> impl Future<Output = Result<bool, BoxError>> + Send;
 }
 
 impl<S: ApprovalStore> ApprovalStore for Arc<S> {

@@ -101,7 +101,10 @@ impl SuspendedCall {
     /// The same call with a decision, for a store's own use.
     #[must_use]
     pub fn with_decision(self, decision: Decision) -> Self {
-        Self { decision: Some(decision), ..self }
+        Self {
+            decision: Some(decision),
+            ..self
+        }
     }
 
     /// Whether the prompt or the answer needs approval.
@@ -130,10 +133,18 @@ impl SuspendedCall {
     }
 
     pub(crate) fn new(id: String, suspension: Suspension<'_>) -> Self {
-        let Suspension { stage, context, fingerprint, prompt, answer, findings: (first, findings), resumed } =
-            suspension;
+        let Suspension {
+            stage,
+            context,
+            fingerprint,
+            prompt,
+            answer,
+            findings: (first, findings),
+            resumed,
+        } = suspension;
         // An approval of an answer must not carry over to another answer, so a saved one stays with the call.
-        let inherited = || resumed.and_then(|it| Some((it.answer.clone(), it.saved_answer.clone()?)));
+        let inherited =
+            || resumed.and_then(|it| Some((it.answer.clone(), it.saved_answer.clone()?)));
         let (answer, saved_answer) = answer.or_else(inherited).unzip();
         Self {
             id,
@@ -146,7 +157,11 @@ impl SuspendedCall {
             answer: answer.unwrap_or_default(),
             findings,
             told: first.for_caller(),
-            lifted: resumed.into_iter().flat_map(Self::seen).map(|(stage, hint)| (stage, hint.clone())).collect(),
+            lifted: resumed
+                .into_iter()
+                .flat_map(Self::seen)
+                .map(|(stage, hint)| (stage, hint.clone()))
+                .collect(),
             saved_answer,
         }
     }
@@ -156,34 +171,56 @@ impl SuspendedCall {
     }
 
     pub(crate) fn rejection(&self) -> Rejection {
-        Rejection::new(RejectionCode::ApprovalRequired, StatusCode::BAD_REQUEST, self.stage, self.told.clone())
-            .with_approval_id(&self.id)
+        Rejection::new(
+            RejectionCode::ApprovalRequired,
+            StatusCode::BAD_REQUEST,
+            self.stage,
+            self.told.clone(),
+        )
+        .with_approval_id(&self.id)
     }
 
     /// Whether the reviewers saw all of this finding.
     pub(crate) fn lifts(&self, stage: Stage, finding: &Hint) -> bool {
         let seen = || {
-            let alike = self
-                .seen()
-                .filter(|(at, it)| (*at, &it.guardrail, &it.list) == (stage, &finding.guardrail, &finding.list));
+            let alike = self.seen().filter(|(at, it)| {
+                (*at, &it.guardrail, &it.list) == (stage, &finding.guardrail, &finding.list)
+            });
             alike.map(|(_, it)| it)
         };
         if finding.list.is_none() {
             return seen().any(|it| it.message == finding.message);
         }
-        finding.terms.iter().all(|term| seen().any(|it| it.terms.contains(term)))
-            && finding.missing.iter().all(|term| seen().any(|it| it.missing.contains(term)))
+        finding
+            .terms
+            .iter()
+            .all(|term| seen().any(|it| it.terms.contains(term)))
+            && finding
+                .missing
+                .iter()
+                .all(|term| seen().any(|it| it.missing.contains(term)))
     }
 
     pub(crate) fn saved_answer(&self) -> Option<Response<GuardBody>> {
-        let SavedAnswer { headers, body, grpc } = self.saved_answer.as_ref()?;
-        let trailers =
-            grpc.then(|| HeaderMap::from_iter([(HeaderName::from_static("grpc-status"), HeaderValue::from(0))]));
+        let SavedAnswer {
+            headers,
+            body,
+            grpc,
+        } = self.saved_answer.as_ref()?;
+        let trailers = grpc.then(|| {
+            HeaderMap::from_iter([(HeaderName::from_static("grpc-status"), HeaderValue::from(0))])
+        });
         // A damaged body is then refused as unreadable, and the provider is not asked in its place.
-        let mut response = Response::new(GuardBody::whole(STANDARD.decode(body).unwrap_or_default().into(), trailers));
-        let headers = headers
-            .iter()
-            .filter_map(|(name, value)| Some((name.parse::<HeaderName>().ok()?, value.parse::<HeaderValue>().ok()?)));
+        let mut response = Response::new(GuardBody::whole(
+            STANDARD.decode(body).unwrap_or_default().into(),
+            trailers,
+        ));
+        let headers = headers.iter().filter_map(|(name, value)| {
+            Some((
+                name.parse::<HeaderName>().ok()?,
+                value.parse::<HeaderValue>().ok()?,
+            ))
+        });
         response.headers_mut().extend(headers);
         Some(response)
     }
@@ -198,15 +235,24 @@ impl SuspendedCall {
 
 impl SavedAnswer {
     pub(crate) fn new(headers: &HeaderMap, body: &Bytes, grpc: bool) -> Self {
-        let kept = SAVED_HEADERS
-            .iter()
-            .filter_map(|&name| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned())));
-        Self { headers: kept.collect(), body: STANDARD.encode(body), grpc }
+        let kept = SAVED_HEADERS.iter().filter_map(|&name| {
+            Some((
+                name.to_owned(),
+                headers.get(name)?.to_str().ok()?.to_owned(),
+            ))
+        });
+        Self {
+            headers: kept.collect(),
+            body: STANDARD.encode(body),
+            grpc,
+        }
     }
 }
 
 pub(super) fn unix_secs(time: SystemTime) -> u32 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| u32::try_from(since.as_secs()).unwrap_or(u32::MAX))
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| {
+        u32::try_from(since.as_secs()).unwrap_or(u32::MAX)
+    })
 }
 
 impl fmt::Debug for SuspendedCall {

@@ -14,8 +14,10 @@ use crate::verdict::Hint;
 
 /// Review the calls that wait for approval
 #[derive(Args)]
-#[command(after_help = "Examples:\n  guardrails approvals --store sqlite:approvals.db list\n  \
-                        guardrails approvals --store postgres://reviewer@db/guardrails approve ID")]
+#[command(
+    after_help = "Examples:\n  guardrails approvals --store sqlite:approvals.db list\n  \
+                        guardrails approvals --store postgres://reviewer@db/guardrails approve ID"
+)]
 pub(super) struct Approvals {
     /// The store that `serve --store` writes: sqlite:PATH or postgres://…
     #[arg(long, value_name = "URL")]
@@ -43,15 +45,22 @@ enum Action {
 impl Approvals {
     pub(super) async fn run(self) -> Result<(), BoxError> {
         // A mistyped path would otherwise become a new store with nothing to review.
-        if let Some(path) = SqlStore::sqlite_path(&self.store).filter(|path| !Path::new(path).exists()) {
-            return Err(format!("there is no store at {path}; `guardrails serve --store` creates it").into());
+        if let Some(path) =
+            SqlStore::sqlite_path(&self.store).filter(|path| !Path::new(path).exists())
+        {
+            return Err(format!(
+                "there is no store at {path}; `guardrails serve --store` creates it"
+            )
+            .into());
         }
         let store = open(&self.store).await?;
         let lines = match self.action {
             Action::List { limit } => {
                 let pending = store.pending(limit.saturating_add(1)).await?;
                 if pending.len() > limit {
-                    eprintln!("More than {limit} calls are pending; raise --limit to see the newer ones.");
+                    eprintln!(
+                        "More than {limit} calls are pending; raise --limit to see the newer ones."
+                    );
                 }
                 pending.iter().take(limit).map(summary).collect()
             }
@@ -60,24 +69,35 @@ impl Approvals {
             Action::Deny { id } => vec![decide(&store, &id, Decision::Denied).await?],
         };
         let mut out = std::io::stdout().lock();
-        Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+        Ok(lines
+            .iter()
+            .try_for_each(|line| writeln!(out, "{}", printable(line)))?)
     }
 }
 
 /// The error leaves the URL out, since it may hold a password.
 pub(super) async fn open(url: &str) -> Result<SqlStore, BoxError> {
-    Ok(SqlStore::connect(url).await.map_err(|error| format!("the approval store cannot be opened: {error}"))?)
+    Ok(SqlStore::connect(url)
+        .await
+        .map_err(|error| format!("the approval store cannot be opened: {error}"))?)
 }
 
 async fn get(store: &SqlStore, id: &str) -> Result<SuspendedCall, BoxError> {
-    Ok(store.get(id.trim()).await?.ok_or_else(|| format!("there is no call {id}; it may have expired"))?)
+    Ok(store
+        .get(id.trim())
+        .await?
+        .ok_or_else(|| format!("there is no call {id}; it may have expired"))?)
 }
 
 async fn decide(store: &SqlStore, id: &str, decision: Decision) -> Result<String, BoxError> {
     if store.decide(id.trim(), decision).await? {
         Ok(format!("{id} is {}.", state(Some(decision))))
     } else {
-        Err(format!("{id} is already {}", state(get(store, id).await?.decision())).into())
+        Err(format!(
+            "{id} is already {}",
+            state(get(store, id).await?.decision())
+        )
+        .into())
     }
 }
 
@@ -90,7 +110,11 @@ fn state(decision: Option<Decision>) -> &'static str {
 }
 
 fn summary(call: &SuspendedCall) -> String {
-    let causes: Vec<_> = call.findings().iter().map(|finding| finding.list().unwrap_or(finding.guardrail())).collect();
+    let causes: Vec<_> = call
+        .findings()
+        .iter()
+        .map(|finding| finding.list().unwrap_or(finding.guardrail()))
+        .collect();
     format!(
         "{}  {}  {}  {}",
         call.id(),
@@ -102,30 +126,56 @@ fn summary(call: &SuspendedCall) -> String {
 
 fn show(call: &SuspendedCall) -> Vec<String> {
     let context = call.context();
-    let configurations = context.configuration().into_iter().chain(context.guardrail_configurations());
+    let configurations = context
+        .configuration()
+        .into_iter()
+        .chain(context.guardrail_configurations());
     let mut lines = vec![
         format!("Id:              {}", call.id()),
-        format!("State:           {} at the {}", state(call.decision()), call.stage().as_str()),
-        format!("Expires:         {}", format_rfc3339_seconds(call.expires_at())),
+        format!(
+            "State:           {} at the {}",
+            state(call.decision()),
+            call.stage().as_str()
+        ),
+        format!(
+            "Expires:         {}",
+            format_rfc3339_seconds(call.expires_at())
+        ),
         format!("Correlation id:  {}", context.correlation_id()),
-        format!("Configurations:  {}", configurations.map(|uid| uid.to_string()).collect::<Vec<_>>().join(", ")),
+        format!(
+            "Configurations:  {}",
+            configurations
+                .map(|uid| uid.to_string())
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
     ];
     let sections: [(_, Vec<_>); 3] = [
-        ("Findings", call.findings().iter().flat_map(finding).collect()),
+        (
+            "Findings",
+            call.findings().iter().flat_map(finding).collect(),
+        ),
         ("Prompt", call.prompt().iter().flat_map(text).collect()),
         ("Answer", call.answer().iter().flat_map(text).collect()),
     ];
-    for (title, entries) in sections.into_iter().filter(|(_, entries)| !entries.is_empty()) {
+    for (title, entries) in sections
+        .into_iter()
+        .filter(|(_, entries)| !entries.is_empty())
+    {
         lines.extend([String::new(), title.to_owned()].into_iter().chain(entries));
     }
     lines
 }
 
 fn finding(finding: &Hint) -> Vec<String> {
-    let terms =
-        [("found", finding.terms()), ("missing", finding.missing())].into_iter().filter(|(_, it)| !it.is_empty());
+    let terms = [("found", finding.terms()), ("missing", finding.missing())]
+        .into_iter()
+        .filter(|(_, it)| !it.is_empty());
     let terms = terms.map(|(label, terms)| format!("    {label}: {}", terms.join(", ")));
-    [format!("  {}: {}", finding.guardrail(), finding.message())].into_iter().chain(terms).collect()
+    [format!("  {}: {}", finding.guardrail(), finding.message())]
+        .into_iter()
+        .chain(terms)
+        .collect()
 }
 
 /// Every line of the text stands behind a bar, so that it cannot pose as a heading.
@@ -135,5 +185,8 @@ fn text(text: &Text) -> Vec<String> {
         (None, TextKind::Prose) => format!("{:?}", text.role()).to_lowercase(),
         (None, kind) => format!("{kind:?}").to_lowercase(),
     };
-    [format!("  {heading}:")].into_iter().chain(text.as_str().lines().map(|line| format!("  | {line}"))).collect()
+    [format!("  {heading}:")]
+        .into_iter()
+        .chain(text.as_str().lines().map(|line| format!("  | {line}")))
+        .collect()
 }

@@ -30,13 +30,29 @@ pub(super) struct CallFlags {
 
 impl CallFlags {
     pub(super) fn scope(&self, policy: &Policy) -> Result<Scope, BoxError> {
-        let mut context = ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
-        context = self.configuration.into_iter().fold(context, ProviderCallContext::with_configuration);
-        context = self.site.iter().fold(context, ProviderCallContext::with_site);
-        context = self.language.iter().fold(context, ProviderCallContext::with_language);
+        let mut context =
+            ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
+        context = self
+            .configuration
+            .into_iter()
+            .fold(context, ProviderCallContext::with_configuration);
+        context = self
+            .site
+            .iter()
+            .fold(context, ProviderCallContext::with_site);
+        context = self
+            .language
+            .iter()
+            .fold(context, ProviderCallContext::with_language);
         let scope = Scope::new(policy.snapshot(), Some(context))?;
-        for uid in self.further.iter().filter(|&&uid| scope.model().configuration(uid).is_none()) {
-            warn(&format_args!("the further configuration {uid} does not exist, and adds nothing"));
+        for uid in self
+            .further
+            .iter()
+            .filter(|&&uid| scope.model().configuration(uid).is_none())
+        {
+            warn(&format_args!(
+                "the further configuration {uid} does not exist, and adds nothing"
+            ));
         }
         Ok(scope)
     }

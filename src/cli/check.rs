@@ -12,7 +12,9 @@ use crate::verdict::Stage;
 
 /// Validate a policy, and show what applies to a call
 #[derive(Args)]
-#[command(after_help = "Example:\n  guardrails check --policy policy.toml --configuration 1 --further 2,3")]
+#[command(
+    after_help = "Example:\n  guardrails check --policy policy.toml --configuration 1 --further 2,3"
+)]
 pub(super) struct Check {
     #[command(flatten)]
     call: CallFlags,
@@ -23,9 +25,20 @@ impl Check {
         let policy = Policy::load(&self.call.policy)?;
         policy.warnings().iter().for_each(|warning| warn(warning));
         let scope = self.call.scope(&policy)?;
-        let mut lines = vec![format!("{} is valid.", self.call.policy.display()), String::new(), sides(&scope)];
-        for (stage, title) in [(Stage::Prompt, "Lists on the prompt:"), (Stage::Answer, "Lists on the answer:")] {
-            section(&mut lines, title, scope.lists(stage).map(describe).collect());
+        let mut lines = vec![
+            format!("{} is valid.", self.call.policy.display()),
+            String::new(),
+            sides(&scope),
+        ];
+        for (stage, title) in [
+            (Stage::Prompt, "Lists on the prompt:"),
+            (Stage::Answer, "Lists on the answer:"),
+        ] {
+            section(
+                &mut lines,
+                title,
+                scope.lists(stage).map(describe).collect(),
+            );
         }
         section(&mut lines, "Judges:", judges(&scope));
         lines.push(match scope.holding_list() {
@@ -34,12 +47,18 @@ impl Check {
             None => "Streams: live".to_owned(),
         });
         let mut out = std::io::stdout().lock();
-        Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+        Ok(lines
+            .iter()
+            .try_for_each(|line| writeln!(out, "{}", printable(line)))?)
     }
 }
 
 fn section(lines: &mut Vec<String>, title: &str, entries: Vec<String>) {
-    lines.push(if entries.is_empty() { format!("{title} none") } else { title.to_owned() });
+    lines.push(if entries.is_empty() {
+        format!("{title} none")
+    } else {
+        title.to_owned()
+    });
     lines.extend(entries.into_iter().map(|entry| format!("  {entry}")));
 }
 
@@ -60,32 +79,48 @@ fn sides(scope: &Scope) -> String {
 }
 
 fn describe(list: List<'_>) -> String {
-    let List { settings, terms, demands, .. } = list;
+    let List {
+        settings,
+        terms,
+        demands,
+        ..
+    } = list;
     let required = match terms.demanded.len() {
         0 => String::new(),
         count if demands => format!(", {count} required"),
         count => format!(", {count} required of other calls"),
     };
     let bindings = [("site", &settings.site), ("language", &settings.language)];
-    let bound: String =
-        bindings.iter().filter_map(|(key, value)| Some(format!(", {key} {}", value.as_ref()?))).collect();
-    format!("\"{}\": {}, {} forbidden{required}{bound}", settings.name, settings.action, terms.forbidden.len())
+    let bound: String = bindings
+        .iter()
+        .filter_map(|(key, value)| Some(format!(", {key} {}", value.as_ref()?)))
+        .collect();
+    format!(
+        "\"{}\": {}, {} forbidden{required}{bound}",
+        settings.name,
+        settings.action,
+        terms.forbidden.len()
+    )
 }
 
 fn judges(scope: &Scope) -> Vec<String> {
     let model = scope.model();
-    let sides = scope.sides().filter_map(|side| Some((side.uid, side.active_judge()?)));
+    let sides = scope
+        .sides()
+        .filter_map(|side| Some((side.uid, side.active_judge()?)));
     let mut lines: Vec<_> = sides
-        .map(|(uid, judge)| match model.bench(judge, model.writer_zone(scope.own())) {
-            Ok(bench) => format!(
-                "of {uid}: {}, {} rule(s), asks \"{}\" about answers of {} or more words",
-                judge.mode,
-                bench.rules.len(),
-                bench.model,
-                judge.min_words
-            ),
-            Err(why) => format!("of {uid}: {}, NOT CHECKED, since {why}", judge.mode),
-        })
+        .map(
+            |(uid, judge)| match model.bench(judge, model.writer_zone(scope.own())) {
+                Ok(bench) => format!(
+                    "of {uid}: {}, {} rule(s), asks \"{}\" about answers of {} or more words",
+                    judge.mode,
+                    bench.rules.len(),
+                    bench.model,
+                    judge.min_words
+                ),
+                Err(why) => format!("of {uid}: {}, NOT CHECKED, since {why}", judge.mode),
+            },
+        )
         .collect();
     if lines.len() > 1 && scope.judge_mode() == Mode::Block {
         lines.push("The strictest mode, block, decides for all.".to_owned());

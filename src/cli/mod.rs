@@ -44,12 +44,22 @@ enum Command {
 /// The command's entry point. It is no part of the library's API.
 pub fn main() -> ExitCode {
     let Arguments { command } = Arguments::parse();
-    let level = if matches!(command, Command::Serve(_)) { "warn,tower_guardrails=info" } else { "error" };
+    let level = if matches!(command, Command::Serve(_)) {
+        "warn,tower_guardrails=info"
+    } else {
+        "error"
+    };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .init();
     run(command).unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe)
+        {
             complain(&error);
         }
         ExitCode::from(2)
@@ -57,7 +67,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode, BoxError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let done = match command {
         Command::Scan(scan) => return runtime.block_on(scan.run()),
         Command::Serve(serve) => runtime.block_on(serve.run()),
@@ -69,10 +81,18 @@ fn run(command: Command) -> Result<ExitCode, BoxError> {
 
 fn complain(error: &dyn std::fmt::Display) {
     let label = style("error:").for_stderr().red().bold();
-    let _ = writeln!(std::io::stderr(), "{label} {}", printable(&error.to_string()));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{label} {}",
+        printable(&error.to_string())
+    );
 }
 
 fn warn(warning: &dyn std::fmt::Display) {
     let label = style("warning:").for_stderr().yellow().bold();
-    let _ = writeln!(std::io::stderr(), "{label} {}", printable(&warning.to_string()));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{label} {}",
+        printable(&warning.to_string())
+    );
 }

@@ -28,9 +28,17 @@ pub(super) enum Admission {
 pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBody) -> Admission {
     strip_private(request);
 
-    let calls = std::iter::successors(request.extensions.get::<Arc<Call>>(), |call| call.outer.as_ref());
-    let outer = calls.into_iter().find(|call| call.policy.is_same_handle(&station.policy)).cloned();
-    let snapshot = outer.as_ref().map_or_else(|| station.policy.snapshot(), |call| call.scope.snapshot.clone());
+    let calls = std::iter::successors(request.extensions.get::<Arc<Call>>(), |call| {
+        call.outer.as_ref()
+    });
+    let outer = calls
+        .into_iter()
+        .find(|call| call.policy.is_same_handle(&station.policy))
+        .cloned();
+    let snapshot = outer.as_ref().map_or_else(
+        || station.policy.snapshot(),
+        |call| call.scope.snapshot.clone(),
+    );
     // HTTP/2 needs no header to announce a body, so for these methods only reading it tells.
     let is_usually_bare = matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS);
     let (has_body, body) = match body.size_hint().exact() {
@@ -51,7 +59,10 @@ pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBod
         && call.given_context.as_ref() != request.extensions.get::<ProviderCallContext>()
     {
         let message = "The ProviderCallContext changed between two guardrail layers. Set it outside all of them.";
-        return Admission::Refuse(call.reject(Rejection::bad_request(StatusCode::BAD_REQUEST, message), &[]));
+        return Admission::Refuse(call.reject(
+            Rejection::bad_request(StatusCode::BAD_REQUEST, message),
+            &[],
+        ));
     }
     let body = match read_body(request, body, route.endpoint, snapshot.model().limits).await {
         Ok(body) => body,
@@ -64,14 +75,23 @@ pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBod
     }
 }
 
-fn claim(station: &Station, outer: Option<&Call>, request: &mut Parts, has_body: bool, snapshot: &Snapshot) -> Claim {
+fn claim(
+    station: &Station,
+    outer: Option<&Call>,
+    request: &mut Parts,
+    has_body: bool,
+    snapshot: &Snapshot,
+) -> Claim {
     if !station.routing.dialects.is_empty() {
         request.extensions.insert(station.routing.clone());
     } else if let Some(call) = outer.filter(|call| call.uri.path().ends_with(request.uri.path())) {
         // A nested router may have stripped the very prefix that told the dialect.
         return Claim::Screen(call.route.clone());
     }
-    let routing = request.extensions.get::<Arc<Routing>>().unwrap_or(&station.routing);
+    let routing = request
+        .extensions
+        .get::<Arc<Routing>>()
+        .unwrap_or(&station.routing);
     routing.claim(request, has_body, &snapshot.model().pass_through)
 }
 
@@ -86,7 +106,14 @@ async fn read_body(
     }
     let body = match body.as_whole() {
         Some(body) if body.len() <= limits.request_bytes => body.clone(),
-        _ => Box::pin(async { Source::new(body, limits.idle()).collect(limits.request_bytes).await }).await?,
+        _ => {
+            Box::pin(async {
+                Source::new(body, limits.idle())
+                    .collect(limits.request_bytes)
+                    .await
+            })
+            .await?
+        }
     };
     if endpoint == Endpoint::Fetch && !body.is_empty() {
         // A fetch has no prompt, so nothing would screen this.
@@ -107,11 +134,15 @@ async fn begin(
         Some(store) => Some(Review::begin(store, request, &body).await),
         None => None,
     };
-    let resumed = review.as_ref().and_then(|review| review.as_ref().ok()?.resumed_context(&snapshot, request));
+    let resumed = review
+        .as_ref()
+        .and_then(|review| review.as_ref().ok()?.resumed_context(&snapshot, request));
     let call = match joined.filter(|_| resumed.is_none()) {
         Some(call) => call,
         None => {
-            resumed.into_iter().for_each(|context| drop(request.extensions.insert(context)));
+            resumed
+                .into_iter()
+                .for_each(|context| drop(request.extensions.insert(context)));
             match Scope::new(snapshot, request.extensions.get().cloned()) {
                 Ok(scope) => Arc::new(Call::new(&station.policy, scope, route, request)),
                 Err(rejection) => return refuse(&route, rejection),
@@ -123,9 +154,13 @@ async fn begin(
         // Asking again about a pending call is no new suspension, so it is not audited.
         Some(Err(rejection)) if rejection.code() == RejectionCode::ApprovalRequired => {
             call.note(&rejection);
-            return Admission::Refuse(call.with_report(call.route.reject(rejection).map(GuardBody::from)));
+            return Admission::Refuse(
+                call.with_report(call.route.reject(rejection).map(GuardBody::from)),
+            );
         }
-        Some(Err(rejection)) => return Admission::Refuse(call.with_report(call.reject(rejection, &[]))),
+        Some(Err(rejection)) => {
+            return Admission::Refuse(call.with_report(call.reject(rejection, &[])));
+        }
         Some(Ok(review)) => drop(call.review.set(review)),
         None => {}
     }

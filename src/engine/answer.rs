@@ -35,16 +35,20 @@ pub(super) async fn obtain<E>(
     opening: Opening,
 ) -> Result<Response<GuardBody>, E> {
     call.route.ask_from_start(&mut head.uri);
-    let mut saved = call.review.get().and_then(|review| review.resumed.as_ref()?.saved_answer());
+    let mut saved = call
+        .review
+        .get()
+        .and_then(|review| review.resumed.as_ref()?.saved_answer());
     let may_retry = saved.is_none() && call.state().plan.may_retry(&call.scope);
     let mut again = may_retry.then(|| head.clone());
     loop {
         call.state().ending = "cancelled";
         let response = match saved.take() {
             Some(saved) => saved,
-            None => {
-                provider.ask(head, body.clone().into()).await.inspect_err(|_| call.state().ending = "provider_error")?
-            }
+            None => provider
+                .ask(head, body.clone().into())
+                .await
+                .inspect_err(|_| call.state().ending = "provider_error")?,
         };
         if receipt::is_sealed(&call, &response) {
             return Ok(response);
@@ -53,7 +57,10 @@ pub(super) async fn obtain<E>(
             Ok(screened) => return Ok(screened),
             Err(unscreened) => unscreened,
         };
-        match (Box::pin(screen(&call, *response, again.is_some(), &opening)).await, again.take()) {
+        match (
+            Box::pin(screen(&call, *response, again.is_some(), &opening)).await,
+            again.take(),
+        ) {
             (Ok(Next::Deliver(response)), _) => return Ok(*response),
             (Ok(Next::Retry), Some(again)) => head = again,
             (Ok(Next::Retry), None) => return Ok(call.reject_answer(Unreadable::Cut)),
@@ -70,7 +77,10 @@ async fn screen(
 ) -> Result<Next, Unreadable> {
     let (head, body) = response.into_parts();
     let (route, limits) = (&call.route, call.limits());
-    if matches!(head.status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
+    if matches!(
+        head.status,
+        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+    ) {
         call.pass(Stage::Answer, &[]);
         return Ok(Next::deliver(head, GuardBody::default()));
     }
@@ -94,12 +104,25 @@ async fn screen(
     let Some(framing) = framing else {
         let (body, shared) = (source.collect(limits.answer_bytes).await?, call.clone());
         source.unread(body.clone());
-        return match offload(body.len(), move || shared.route.read_whole(body).map(Transcript::of)).await {
+        return match offload(body.len(), move || {
+            shared.route.read_whole(body).map(Transcript::of)
+        })
+        .await
+        {
             // NDJSON under another name.
             Err(Unreadable::Trailing) => {
-                held::stream(call, &plan, head, Feed::new(call, source, Framing::Lines), may_retry).await
+                held::stream(
+                    call,
+                    &plan,
+                    head,
+                    Feed::new(call, source, Framing::Lines),
+                    may_retry,
+                )
+                .await
             }
-            whole => Ok(held::conclude(call, &plan, head, whole?, source.trailers, may_retry).await),
+            whole => {
+                Ok(held::conclude(call, &plan, head, whole?, source.trailers, may_retry).await)
+            }
         };
     };
     let feed = Feed::new(call, source, framing);
@@ -113,8 +136,15 @@ async fn screen(
 }
 
 /// Passes a response that holds no answer, with its secrets masked.
-async fn masked(call: &Arc<Call>, mut head: response::Parts, mut source: Source) -> Result<Next, Unreadable> {
-    let (body, scope) = (source.collect(call.limits().answer_bytes).await?, call.scope.clone());
+async fn masked(
+    call: &Arc<Call>,
+    mut head: response::Parts,
+    mut source: Source,
+) -> Result<Next, Unreadable> {
+    let (body, scope) = (
+        source.collect(call.limits().answer_bytes).await?,
+        call.scope.clone(),
+    );
     let (body, edited) = offload(body.len(), move || {
         let mut transcript = Transcript::of(Route::read_for_masking(body));
         transcript.mask(&scope.snapshot.detector);
@@ -131,7 +161,9 @@ async fn masked(call: &Arc<Call>, mut head: response::Parts, mut source: Source)
     mask_status(call, &mut head.headers);
     match head.extensions.get() {
         Some(rejection) => call.note(rejection),
-        None if call.route.endpoint == Endpoint::Count && head.status.is_success() => call.pass(Stage::Answer, &[]),
+        None if call.route.endpoint == Endpoint::Count && head.status.is_success() => {
+            call.pass(Stage::Answer, &[])
+        }
         None => call.state().ending = "provider_error",
     }
     Ok(Next::deliver(head, GuardBody::whole(body, source.trailers)))
@@ -139,7 +171,9 @@ async fn masked(call: &Arc<Call>, mut head: response::Parts, mut source: Source)
 
 /// Masks the message of a gRPC status.
 pub(super) fn mask_status(call: &Call, metadata: &mut http::HeaderMap) {
-    if rewrite_grpc_message(metadata, |message| call.scope.snapshot.detector.mask(message).into_owned()) {
+    if rewrite_grpc_message(metadata, |message| {
+        call.scope.snapshot.detector.mask(message).into_owned()
+    }) {
         call.audit(Stage::Answer, id::REDACTION, Outcome::Redacted, &[]);
     }
 }

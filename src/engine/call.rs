@@ -48,10 +48,20 @@ pub(super) struct State {
 }
 
 impl Call {
-    pub(super) fn new(policy: &Policy, scope: Scope, route: Route, request: &http::request::Parts) -> Self {
+    pub(super) fn new(
+        policy: &Policy,
+        scope: Scope,
+        route: Route,
+        request: &http::request::Parts,
+    ) -> Self {
         static NUMBERS: AtomicU64 = AtomicU64::new(0);
-        let state =
-            State { stations: Vec::new(), plan: Plan::default(), retried: false, receipt: None, ending: "cancelled" };
+        let state = State {
+            stations: Vec::new(),
+            plan: Plan::default(),
+            retried: false,
+            receipt: None,
+            ending: "cancelled",
+        };
         Self {
             number: NUMBERS.fetch_add(1, Ordering::Relaxed),
             policy: policy.clone(),
@@ -81,11 +91,15 @@ impl Call {
         let mut state = self.state();
         state.receipt = None;
         // A foreign layer that retries passes through the inner ones again.
-        state.stations.iter().position(|known| Arc::ptr_eq(known, station)).unwrap_or_else(|| {
-            state.plan.add(plan);
-            state.stations.push(station.clone());
-            state.stations.len() - 1
-        })
+        state
+            .stations
+            .iter()
+            .position(|known| Arc::ptr_eq(known, station))
+            .unwrap_or_else(|| {
+                state.plan.add(plan);
+                state.stations.push(station.clone());
+                state.stations.len() - 1
+            })
     }
 
     /// Audits the hints of a stage that passed, and puts them in the report.
@@ -96,7 +110,9 @@ impl Call {
         if stage == Stage::Prompt {
             // Each prompt layer adds to what those further out have found.
             new.retain(|finding| !entries.prompt_hints.contains(&finding.for_caller()));
-            entries.prompt_hints.extend(new.iter().map(Finding::for_caller));
+            entries
+                .prompt_hints
+                .extend(new.iter().map(Finding::for_caller));
         } else {
             entries.answer_hints = new.iter().map(Finding::for_caller).collect();
         }
@@ -108,8 +124,11 @@ impl Call {
     /// Audits the hints among the findings. They are on record even if something else stops the call.
     pub(super) fn audit_hints(&self, stage: Stage, findings: &[Finding]) {
         for finding in findings.iter().filter(|finding| finding.rank == Rank::Hint) {
-            let outcome =
-                if finding.detail.kind == HintKind::NotChecked { Outcome::NotChecked } else { Outcome::Reported };
+            let outcome = if finding.detail.kind == HintKind::NotChecked {
+                Outcome::NotChecked
+            } else {
+                Outcome::Reported
+            };
             self.audit(stage, &finding.detail.guardrail, outcome, &[finding]);
         }
     }
@@ -118,7 +137,10 @@ impl Call {
     pub(super) fn audit_findings(&self, stage: Stage, outcome: Outcome, findings: &[Finding]) {
         self.audit_hints(stage, findings);
         let rank = strictest(findings);
-        let decisive: Vec<_> = findings.iter().filter(|finding| Some(finding.rank) == rank).collect();
+        let decisive: Vec<_> = findings
+            .iter()
+            .filter(|finding| Some(finding.rank) == rank)
+            .collect();
         if let Some(first) = decisive.first() {
             self.audit(stage, &first.detail.guardrail, outcome, &decisive);
         }
@@ -133,7 +155,9 @@ impl Call {
             RejectionCode::BadRequest => None,
         };
         match outcome {
-            Some(outcome) if findings.is_empty() => self.audit(rejection.stage(), rejection.guardrail(), outcome, &[]),
+            Some(outcome) if findings.is_empty() => {
+                self.audit(rejection.stage(), rejection.guardrail(), outcome, &[])
+            }
             Some(outcome) => self.audit_findings(rejection.stage(), outcome, findings),
             None => {}
         }
@@ -163,11 +187,27 @@ impl Call {
         self.reject(Rejection::bad_answer(fault), &[])
     }
 
-    pub(super) fn audit(&self, stage: Stage, guardrail: &str, outcome: Outcome, findings: &[&Finding]) {
+    pub(super) fn audit(
+        &self,
+        stage: Stage,
+        guardrail: &str,
+        outcome: Outcome,
+        findings: &[&Finding],
+    ) {
         let first = findings.first().map(|finding| &finding.detail);
-        let named = |terms: Option<&Vec<String>>| terms.into_iter().flatten().take(NAMED_TERMS).cloned().collect();
+        let named = |terms: Option<&Vec<String>>| {
+            terms
+                .into_iter()
+                .flatten()
+                .take(NAMED_TERMS)
+                .cloned()
+                .collect()
+        };
         let mut rules: Vec<String> = Vec::new();
-        for violation in findings.iter().filter_map(|finding| finding.detail.violation()) {
+        for violation in findings
+            .iter()
+            .filter_map(|finding| finding.detail.violation())
+        {
             rules.extend((!rules.contains(&violation.rule)).then(|| violation.rule.clone()));
         }
         self.policy.publish(&AuditEvent {
@@ -192,7 +232,14 @@ impl Call {
         None
     }
 
-    pub(super) fn store(&self, _: &http::response::Parts, _: &[u8], _: Option<&http::HeaderMap>, _: &[Finding]) {}
+    pub(super) fn store(
+        &self,
+        _: &http::response::Parts,
+        _: &[u8],
+        _: Option<&http::HeaderMap>,
+        _: &[Finding],
+    ) {
+    }
 }
 
 impl Drop for Call {

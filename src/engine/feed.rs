@@ -41,7 +41,12 @@ pub(super) struct Feed {
 impl Feed {
     pub(super) fn new(call: &Call, source: Source, label: Framing) -> Box<Self> {
         let reader = Reader::new(call.route.clone(), Some(label), call.limits().answer_bytes);
-        Box::new(Self { source, reader, label, ended: false })
+        Box::new(Self {
+            source,
+            reader,
+            label,
+            ended: false,
+        })
     }
 
     pub(super) fn framing(&self) -> Framing {
@@ -82,7 +87,9 @@ impl Feed {
         let is_over = self.ended && !(is_grpc && failed == Some(true));
         match self.reader.next(is_over)? {
             Some(event) if event.signals.failed => Err(Failure::Event(event.into())),
-            None if self.ended && !is_over => Err(Failure::Status(self.take_trailers().unwrap_or_default().into())),
+            None if self.ended && !is_over => Err(Failure::Status(
+                self.take_trailers().unwrap_or_default().into(),
+            )),
             None if self.ended && (!self.reader.is_complete() || (is_grpc && failed.is_none())) => {
                 Err(Unreadable::Cut.into())
             }
@@ -97,7 +104,11 @@ impl Feed {
 
 impl Failure {
     /// The provider's error, masked, as all that follows what was sent.
-    pub(super) fn pass_on(self, call: &Call, sent: Sent) -> Result<(Bytes, Option<HeaderMap>), Unreadable> {
+    pub(super) fn pass_on(
+        self,
+        call: &Call,
+        sent: Sent,
+    ) -> Result<(Bytes, Option<HeaderMap>), Unreadable> {
         let passed = match self {
             Self::Unreadable(fault) => return Err(fault),
             Self::Status(mut trailers) => {
@@ -106,8 +117,8 @@ impl Failure {
             }
             Self::Event(event) => {
                 // Any text beside the error has not been searched, and an array's commas depend on what was sent.
-                let stands_alone =
-                    sent.framing != Framing::Array && event.spans.iter().all(|span| span.lane.kind == Kind::Echo);
+                let stands_alone = sent.framing != Framing::Array
+                    && event.spans.iter().all(|span| span.lane.kind == Kind::Echo);
                 let mut transcript = Transcript::of(*event);
                 transcript.mask(&call.scope.snapshot.detector);
                 if transcript.is_edited() {
@@ -115,7 +126,13 @@ impl Failure {
                 }
                 let error = transcript.render(&[]);
                 (
-                    if stands_alone { error } else { call.route.error_in_band(sent, &error).ok_or(Unreadable::Cut)? },
+                    if stands_alone {
+                        error
+                    } else {
+                        call.route
+                            .error_in_band(sent, &error)
+                            .ok_or(Unreadable::Cut)?
+                    },
                     None,
                 )
             }

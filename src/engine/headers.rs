@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, COOKIE, SET_COOKIE, TRANSFER_ENCODING};
+use http::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, COOKIE, SET_COOKIE, TRANSFER_ENCODING,
+};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use sha2::{Digest, Sha256};
@@ -11,8 +13,15 @@ use crate::secrets::{Detector, MASK};
 
 const PRIVATE_PREFIX: &str = "x-guardrails-";
 const CREDENTIALS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
-const VALIDATORS: [&str; 7] =
-    ["etag", "digest", "content-digest", "repr-digest", "content-md5", "x-goog-hash", "accept-ranges"];
+const VALIDATORS: [&str; 7] = [
+    "etag",
+    "digest",
+    "content-digest",
+    "repr-digest",
+    "content-md5",
+    "x-goog-hash",
+    "accept-ranges",
+];
 
 /// The value of `x-guardrails-approval`, which outlives the header.
 #[derive(Clone)]
@@ -20,10 +29,18 @@ pub(super) struct Ticket(pub(super) HeaderValue);
 
 /// Removes every `x-guardrails-*` header.
 pub(crate) fn strip_private(request: &mut Parts) {
-    let private: Vec<HeaderName> =
-        request.headers.keys().filter(|name| name.as_str().starts_with(PRIVATE_PREFIX)).cloned().collect();
+    let private: Vec<HeaderName> = request
+        .headers
+        .keys()
+        .filter(|name| name.as_str().starts_with(PRIVATE_PREFIX))
+        .cloned()
+        .collect();
     for name in private {
-        if let Some(ticket) = request.headers.remove(&name).filter(|_| name == "x-guardrails-approval") {
+        if let Some(ticket) = request
+            .headers
+            .remove(&name)
+            .filter(|_| name == "x-guardrails-approval")
+        {
             request.extensions.insert(Ticket(ticket));
         }
     }
@@ -40,7 +57,9 @@ pub(super) fn is_encoded(headers: &HeaderMap) -> bool {
 pub(super) fn ask_for_plain(headers: &mut HeaderMap) {
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     if let Some(accepted) = headers.get_mut("grpc-accept-encoding") {
-        let gzip = accepted.to_str().is_ok_and(|names| names.split(',').any(|name| name.trim() == "gzip"));
+        let gzip = accepted
+            .to_str()
+            .is_ok_and(|names| names.split(',').any(|name| name.trim() == "gzip"));
         *accepted = HeaderValue::from_static(if gzip { "gzip" } else { "identity" });
     }
 }
@@ -65,7 +84,10 @@ pub(super) fn body_changed(headers: &mut HeaderMap, length: Option<usize>) {
 /// Masks the secrets in an error's headers, and says whether there were any. Cookies are the caller's own.
 pub(super) fn mask_values(headers: &mut HeaderMap, detector: &Detector) -> bool {
     let mut changed = false;
-    for (_, value) in headers.iter_mut().filter(|(name, _)| ![SET_COOKIE, CONTENT_LENGTH].contains(name)) {
+    for (_, value) in headers
+        .iter_mut()
+        .filter(|(name, _)| ![SET_COOKIE, CONTENT_LENGTH].contains(name))
+    {
         if let Cow::Owned(masked) = detector.mask(&String::from_utf8_lossy(value.as_bytes())) {
             *value = masked.try_into().unwrap_or(HeaderValue::from_static(MASK));
             changed = true;
@@ -75,7 +97,9 @@ pub(super) fn mask_values(headers: &mut HeaderMap, detector: &Detector) -> bool 
 }
 
 pub(super) fn has_credential(headers: &HeaderMap) -> bool {
-    CREDENTIALS.iter().any(|&name| headers.get(name).is_some_and(|value| !value.is_empty()))
+    CREDENTIALS
+        .iter()
+        .any(|&name| headers.get(name).is_some_and(|value| !value.is_empty()))
 }
 
 /// Hashes fields so that no two sequences of them give the same input.
@@ -85,16 +109,27 @@ pub(super) struct Fingerprint(Sha256);
 impl Fingerprint {
     /// Begins with the method, the path, the query and the credentials.
     pub(super) fn of(request: &Parts, with_cookies: bool) -> Self {
-        let target = request.uri.path_and_query().map_or("", |target| target.as_str());
+        let target = request
+            .uri
+            .path_and_query()
+            .map_or("", |target| target.as_str());
         let mut fingerprint = Self::default().field(request.method.as_str()).field(target);
-        for name in CREDENTIALS.into_iter().chain(with_cookies.then_some(COOKIE.as_str())) {
+        for name in CREDENTIALS
+            .into_iter()
+            .chain(with_cookies.then_some(COOKIE.as_str()))
+        {
             fingerprint = fingerprint.header(&request.headers, name);
         }
         fingerprint
     }
 
     pub(super) fn header(self, headers: &HeaderMap, name: &str) -> Self {
-        headers.get_all(name).iter().fold(self, |fingerprint, value| fingerprint.field(name).field(value))
+        headers
+            .get_all(name)
+            .iter()
+            .fold(self, |fingerprint, value| {
+                fingerprint.field(name).field(value)
+            })
     }
 
     pub(super) fn field(mut self, field: impl AsRef<[u8]>) -> Self {

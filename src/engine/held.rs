@@ -89,10 +89,19 @@ pub(super) async fn conclude(
 ) -> Next {
     let mut screened = screen(&call.scope, Stage::Answer, plan, transcript).await;
     let mut findings = std::mem::take(&mut screened.findings);
-    screened.redacted_by.iter().for_each(|guardrail| call.audit(Stage::Answer, guardrail, Outcome::Redacted, &[]));
-    call.review.get().into_iter().for_each(|review| review.lift(Stage::Answer, &mut findings));
+    screened
+        .redacted_by
+        .iter()
+        .for_each(|guardrail| call.audit(Stage::Answer, guardrail, Outcome::Redacted, &[]));
+    call.review
+        .get()
+        .into_iter()
+        .for_each(|review| review.lift(Stage::Answer, &mut findings));
     if !may_retry || call.state().retried {
-        findings.iter_mut().filter(|finding| finding.rank == Rank::Retry).for_each(|finding| finding.rank = Rank::Deny);
+        findings
+            .iter_mut()
+            .filter(|finding| finding.rank == Rank::Retry)
+            .for_each(|finding| finding.rank = Rank::Deny);
     }
     if strictest(&findings) == Some(Rank::Retry) {
         call.state().retried = true;
@@ -101,14 +110,21 @@ pub(super) async fn conclude(
     }
     let is_grpc = call.route.is_grpc();
     if let Some(rejection) = Rejection::from_findings(Stage::Answer, &findings) {
-        let answer =
-            || Some((screened.view.texts, SavedAnswer::new(&head.headers, &screened.transcript.render(&[]), is_grpc)));
+        let answer = || {
+            Some((
+                screened.view.texts,
+                SavedAnswer::new(&head.headers, &screened.transcript.render(&[]), is_grpc),
+            ))
+        };
         return Next::Deliver(call.stop(rejection, &findings, answer).await.into());
     }
 
     call.pass(Stage::Answer, &findings);
     let hints = call.report.hints();
-    trailers.iter_mut().filter(|_| is_grpc).for_each(|trailers| add_grpc_hints(trailers, &hints));
+    trailers
+        .iter_mut()
+        .filter(|_| is_grpc)
+        .for_each(|trailers| add_grpc_hints(trailers, &hints));
     let changed = screened.transcript.is_edited() || !hints.is_empty();
     let complete = screened.transcript.is_complete();
     let body = offload(screened.transcript.size(), move || screened.render(&hints)).await;

@@ -33,8 +33,13 @@ pub(super) async fn answer<E: Send + 'static>(
     body: Bytes,
 ) -> Result<Response<GuardBody>, E> {
     let opening = Opening::default();
-    let mut work: BoxFuture<'static, _> =
-        Box::pin(obtain(call.clone(), provider, request, body.clone(), opening.clone()));
+    let mut work: BoxFuture<'static, _> = Box::pin(obtain(
+        call.clone(),
+        provider,
+        request,
+        body.clone(),
+        opening.clone(),
+    ));
     let (mut alarm, mut waiting_since, mut overdue) = (Alarm::default(), None, false);
     let mut asked_for_stream = None;
     let mut done = None;
@@ -51,10 +56,19 @@ pub(super) async fn answer<E: Send + 'static>(
             return Poll::Ready(None);
         }
         // One timer covers provider, judge and retry. It is the innermost layer's, which knows the whole plan.
-        let is_responsible = opening.is_some() || (depth + 1 == state.stations.len() && state.plan.holds(&call.scope));
+        let is_responsible = opening.is_some()
+            || (depth + 1 == state.stations.len() && state.plan.holds(&call.scope));
         drop(state);
-        let Some(interval) = call.limits().keep_alive().filter(|_| is_responsible) else { return Poll::Pending };
-        overdue = overdue || alarm.poll(cx, *waiting_since.get_or_insert_with(Instant::now) + interval).is_ready();
+        let Some(interval) = call.limits().keep_alive().filter(|_| is_responsible) else {
+            return Poll::Pending;
+        };
+        overdue = overdue
+            || alarm
+                .poll(
+                    cx,
+                    *waiting_since.get_or_insert_with(Instant::now) + interval,
+                )
+                .is_ready();
         let has_keep_alives = |framing| overdue && call.route.keep_alive(framing).is_some();
         match &*opening {
             Some((_, framing)) if has_keep_alives(*framing) => Poll::Ready(opening.take()),
@@ -62,7 +76,8 @@ pub(super) async fn answer<E: Send + 'static>(
                 && *asked_for_stream.get_or_insert_with(|| call.route.asks_for_stream(&body)) =>
             {
                 let (mut head, ()) = Response::new(()).into_parts();
-                head.headers.insert(CONTENT_TYPE, call.route.framing.content_type());
+                head.headers
+                    .insert(CONTENT_TYPE, call.route.framing.content_type());
                 Poll::Ready(Some((head, call.route.framing)))
             }
             _ => Poll::Pending,
@@ -76,7 +91,9 @@ pub(super) async fn answer<E: Send + 'static>(
             None => work.await,
         }
     };
-    let Some((mut head, framing)) = early else { return result.await };
+    let Some((mut head, framing)) = early else {
+        return result.await;
+    };
     body_changed(&mut head.headers, None);
     head.extensions.insert(Streamed(framing));
     let shared = call.clone();
@@ -98,17 +115,36 @@ async fn follow(call: &Call, mut outlet: Outlet, response: Option<Response<Guard
     if let Some(rejection) = head.extensions.remove::<Rejection>() {
         return outlet.reject(rejection).await;
     }
-    if head.extensions.get().is_some_and(|&Streamed(framing)| framing == outlet.sent.framing) {
-        let mut frame = body.frame().await.map(|first| Ok(first?.map_data(|data| outlet.sent.opening(data))));
+    if head
+        .extensions
+        .get()
+        .is_some_and(|&Streamed(framing)| framing == outlet.sent.framing)
+    {
+        let mut frame = body
+            .frame()
+            .await
+            .map(|first| Ok(first?.map_data(|data| outlet.sent.opening(data))));
         while let Some(next) = frame {
             outlet.send(next).await;
             frame = body.frame().await;
         }
         return;
     }
-    match body.as_whole().and_then(|error| call.route.error_in_band(outlet.sent, error)) {
+    match body
+        .as_whole()
+        .and_then(|error| call.route.error_in_band(outlet.sent, error))
+    {
         Some(error) => outlet.data(error).await,
-        None if head.status.is_success() => outlet.fail("it is not the stream that was asked for").await,
-        None => outlet.fail(format!("the provider answered with status {}", head.status.as_u16())).await,
+        None if head.status.is_success() => {
+            outlet.fail("it is not the stream that was asked for").await
+        }
+        None => {
+            outlet
+                .fail(format!(
+                    "the provider answered with status {}",
+                    head.status.as_u16()
+                ))
+                .await
+        }
     }
 }

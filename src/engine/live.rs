@@ -27,7 +27,12 @@ use crate::verdict::Stage;
 use crate::wire::add_grpc_hints;
 use crate::{judge, meter};
 
-pub(super) fn respond(call: &Arc<Call>, plan: Plan, mut head: Parts, feed: Box<Feed>) -> Response<GuardBody> {
+pub(super) fn respond(
+    call: &Arc<Call>,
+    plan: Plan,
+    mut head: Parts,
+    feed: Box<Feed>,
+) -> Response<GuardBody> {
     let scope = &call.scope;
     let judge = plan.judge_mode(scope);
     let lists = || scope.lists(Stage::Answer).filter(|_| plan.terms);
@@ -55,7 +60,10 @@ pub(super) fn respond(call: &Arc<Call>, plan: Plan, mut head: Parts, feed: Box<F
         screening: Duration::ZERO,
     });
     head.extensions.insert(Streamed(framing));
-    Response::from_parts(head, Outlet::body(call.clone(), framing, |outlet| deliver(pump, outlet)))
+    Response::from_parts(
+        head,
+        Outlet::body(call.clone(), framing, |outlet| deliver(pump, outlet)),
+    )
 }
 
 /// Why no more is read.
@@ -102,8 +110,11 @@ async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
         if has_backlog {
             tokio::task::yield_now().await;
         } else {
-            let filled =
-                if pump.live.is_withholding() { outlet.keeping_alive(feed.fill()).await } else { feed.fill().await };
+            let filled = if pump.live.is_withholding() {
+                outlet.keeping_alive(feed.fill()).await
+            } else {
+                feed.fill().await
+            };
             match filled {
                 Ok(is_over) => ended = is_over,
                 Err(fault) => break Stop::Failed(fault.into()),
@@ -117,12 +128,17 @@ async fn deliver(mut pump: Box<Pump>, mut outlet: Outlet) {
         let (cleared, stop);
         (pump, cleared, stop) = offload(feed.next_len() + withheld, move || {
             let (mut cleared, start) = (Cleared::default(), Instant::now());
-            let stop = pump.drain(ended, &mut cleared).unwrap_or_else(|failure| Some(Stop::Failed(failure)));
+            let stop = pump
+                .drain(ended, &mut cleared)
+                .unwrap_or_else(|failure| Some(Stop::Failed(failure)));
             pump.screening += start.elapsed();
             (pump, cleared, stop)
         })
         .await;
-        outlet.sent.framing = pump.feed.as_ref().map_or(outlet.sent.framing, |feed| feed.framing());
+        outlet.sent.framing = pump
+            .feed
+            .as_ref()
+            .map_or(outlet.sent.framing, |feed| feed.framing());
         outlet.sent.events += cleared.documents;
         has_backlog = cleared.is_full();
         let data = match <[Bytes; 1]>::try_from(cleared.events) {
@@ -153,7 +169,10 @@ async fn conclude(mut pump: Box<Pump>, mut outlet: Outlet, stop: Stop) {
             }
         },
         Stop::Denied => (Bytes::new(), Some(pump.findings())),
-        Stop::Complete => (Bytes::new(), Some(outlet.keeping_alive(pump.final_findings()).await)),
+        Stop::Complete => (
+            Bytes::new(),
+            Some(outlet.keeping_alive(pump.final_findings()).await),
+        ),
     };
     let data = if let Some(findings) = findings {
         pump.concluded = true;
@@ -163,10 +182,17 @@ async fn conclude(mut pump: Box<Pump>, mut outlet: Outlet, stop: Stop) {
         }
         call.pass(Stage::Answer, &findings);
         let hints = call.report.hints();
-        trailers.iter_mut().filter(|_| call.route.is_grpc()).for_each(|trailers| add_grpc_hints(trailers, &hints));
+        trailers
+            .iter_mut()
+            .filter(|_| call.route.is_grpc())
+            .for_each(|trailers| add_grpc_hints(trailers, &hints));
         let rest = pump.live.release_rest(&hints);
         pump.note_delivered(&rest);
-        if let Some((head, body)) = pump.recording.as_ref().filter(|_| pump.live.transcript().is_complete()) {
+        if let Some((head, body)) = pump
+            .recording
+            .as_ref()
+            .filter(|_| pump.live.transcript().is_complete())
+        {
             call.store(head, body, trailers.as_ref(), &findings);
         }
         rest
@@ -192,7 +218,9 @@ impl Pump {
                     return Ok(None);
                 }
             }
-            let Some(event) = self.feed.as_mut().map_or(Ok(None), |feed| feed.next())? else { break };
+            let Some(event) = self.feed.as_mut().map_or(Ok(None), |feed| feed.next())? else {
+                break;
+            };
             self.live.push(event)?;
             if self.is_denied() {
                 return Ok(Some(Stop::Denied));
@@ -202,24 +230,36 @@ impl Pump {
             return Ok(None);
         }
         self.live.finish();
-        Ok(Some(if self.is_denied() { Stop::Denied } else { Stop::Complete }))
+        Ok(Some(if self.is_denied() {
+            Stop::Denied
+        } else {
+            Stop::Complete
+        }))
     }
 
     /// Also audits the stream's redaction, once.
     fn is_denied(&mut self) -> bool {
         let transcript = self.live.transcript();
         if transcript.is_edited() && !std::mem::replace(&mut self.audited_redaction, true) {
-            self.call.audit(Stage::Answer, id::REDACTION, Outcome::Redacted, &[]);
+            self.call
+                .audit(Stage::Answer, id::REDACTION, Outcome::Redacted, &[]);
         }
-        let has_news = std::mem::replace(&mut self.terms_seen, self.live.found().len()) < self.terms_seen;
+        let has_news =
+            std::mem::replace(&mut self.terms_seen, self.live.found().len()) < self.terms_seen;
         (has_news || transcript.is_filtered()) && strictest(&self.findings()) > Some(Rank::Hint)
     }
 
     /// What has been found so far.
     fn findings(&self) -> Vec<Finding> {
         let scope = &self.call.scope;
-        let terms = self.plan.terms.then(|| term_check::findings(scope, Stage::Answer, self.live.found()));
-        content_filter(scope, self.live.transcript()).into_iter().chain(terms.into_iter().flatten()).collect()
+        let terms = self
+            .plan
+            .terms
+            .then(|| term_check::findings(scope, Stage::Answer, self.live.found()));
+        content_filter(scope, self.live.transcript())
+            .into_iter()
+            .chain(terms.into_iter().flatten())
+            .collect()
     }
 
     /// The findings of the checks that need the whole text too.
@@ -230,13 +270,22 @@ impl Pump {
             let mut findings = self.findings();
             const WHY: &str = "it is larger than the policy's limits allow";
             findings.extend(demands.then(|| term_check::required_not_checked(WHY)));
-            findings.extend((self.plan.judge_mode(&scope) != Mode::Off).then(|| judge::not_checked(&scope, WHY)));
+            findings.extend(
+                (self.plan.judge_mode(&scope) != Mode::Off)
+                    .then(|| judge::not_checked(&scope, WHY)),
+            );
             return findings;
         };
         let mut findings = self.findings();
         if demands {
-            let (size, shared) = (texts.iter().map(|text| text.as_str().len()).sum(), scope.clone());
-            (findings, texts) = offload(size, move || (term_check::check(&shared, Stage::Answer, &texts), texts)).await;
+            let (size, shared) = (
+                texts.iter().map(|text| text.as_str().len()).sum(),
+                scope.clone(),
+            );
+            (findings, texts) = offload(size, move || {
+                (term_check::check(&shared, Stage::Answer, &texts), texts)
+            })
+            .await;
         }
         findings.extend(judged(&scope, &self.plan, texts).await);
         findings
@@ -244,8 +293,11 @@ impl Pump {
 
     fn note_delivered(&mut self, data: &[u8]) {
         let limit = self.call.storable_bytes().unwrap_or(0);
-        self.recording.take_if(|(_, body)| body.len() + data.len() > limit);
-        self.recording.iter_mut().for_each(|(_, body)| body.extend_from_slice(data));
+        self.recording
+            .take_if(|(_, body)| body.len() + data.len() > limit);
+        self.recording
+            .iter_mut()
+            .for_each(|(_, body)| body.extend_from_slice(data));
     }
 
     /// Audits a stream that ends early. What it delivered has not been judged, and may hold reported terms.
@@ -253,7 +305,8 @@ impl Pump {
         if !std::mem::replace(&mut self.concluded, true) {
             self.call.audit_hints(Stage::Answer, &self.findings());
             if audit_judge && self.plan.judge_mode(&self.call.scope) != Mode::Off {
-                self.call.audit(Stage::Answer, id::JUDGE, Outcome::NotChecked, &[]);
+                self.call
+                    .audit(Stage::Answer, id::JUDGE, Outcome::NotChecked, &[]);
             }
         }
     }
@@ -262,6 +315,10 @@ impl Pump {
 impl Drop for Pump {
     fn drop(&mut self) {
         self.abandon(true);
-        meter::time(meter::SCREENING_SECONDS, &[("stage", Stage::Answer.as_str().into())], self.screening);
+        meter::time(
+            meter::SCREENING_SECONDS,
+            &[("stage", Stage::Answer.as_str().into())],
+            self.screening,
+        );
     }
 }

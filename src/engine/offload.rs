@@ -4,11 +4,17 @@
 pub(super) const LARGE: usize = 256 << 10;
 
 /// Runs `work`, which reads about `bytes` bytes: in place if that is quick, or else on a blocking thread.
-pub(super) async fn offload<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(super) async fn offload<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
     if bytes < LARGE || tokio::runtime::Handle::try_current().is_err() {
         return work();
     }
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and is about to drop this future.

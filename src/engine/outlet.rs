@@ -30,14 +30,27 @@ pub(super) struct Outlet {
 
 impl Outlet {
     /// The body of what `write` sends. It runs only while the body is read, which is how backpressure reaches it.
-    pub(super) fn body<F>(call: Arc<Call>, framing: Framing, write: impl FnOnce(Self) -> F) -> GuardBody
+    pub(super) fn body<F>(
+        call: Arc<Call>,
+        framing: Framing,
+        write: impl FnOnce(Self) -> F,
+    ) -> GuardBody
     where
         F: Future<Output = ()> + Send + 'static,
     {
         let slot = Slot::default();
         let sent = Sent::nothing(framing);
-        let outlet = Self { call, slot: slot.clone(), sent, quiet_since: Instant::now(), alarm: Alarm::default() };
-        GuardBody::new(Written { writer: Some(Box::pin(write(outlet))), slot })
+        let outlet = Self {
+            call,
+            slot: slot.clone(),
+            sent,
+            quiet_since: Instant::now(),
+            alarm: Alarm::default(),
+        };
+        GuardBody::new(Written {
+            writer: Some(Box::pin(write(outlet))),
+            slot,
+        })
     }
 
     pub(super) async fn send(&mut self, frame: Result<Frame<Bytes>, BoxError>) {
@@ -51,7 +64,14 @@ impl Outlet {
         *lock(&self.slot) = Some(frame);
         // No waker is needed: the body returns the frame, and its reader then polls again.
         let mut handed_over = false;
-        poll_fn(|_| if std::mem::replace(&mut handed_over, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+        poll_fn(|_| {
+            if std::mem::replace(&mut handed_over, true) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
     }
 
     pub(super) async fn data(&mut self, data: Bytes) {
@@ -80,12 +100,17 @@ impl Outlet {
 
     /// Awaits `work`, with a keep-alive whenever the stream has been quiet for the policy's interval.
     pub(super) async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let Some(interval) = self.call.limits().keep_alive() else { return work.await };
+        let Some(interval) = self.call.limits().keep_alive() else {
+            return work.await;
+        };
         let mut work = pin!(work);
         loop {
             let done = poll_fn(|cx| match work.as_mut().poll(cx) {
                 Poll::Ready(result) => Poll::Ready(Some(result)),
-                Poll::Pending => self.alarm.poll(cx, self.quiet_since + interval).map(|()| None),
+                Poll::Pending => self
+                    .alarm
+                    .poll(cx, self.quiet_since + interval)
+                    .map(|()| None),
             });
             match done.await {
                 Some(result) => return result,
@@ -104,11 +129,20 @@ impl Body for Written {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if self.writer.as_mut().is_none_or(|writer| writer.as_mut().poll(cx).is_ready()) {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        if self
+            .writer
+            .as_mut()
+            .is_none_or(|writer| writer.as_mut().poll(cx).is_ready())
+        {
             self.writer = None;
             return Poll::Ready(None);
         }
-        lock(&self.slot).take().map_or(Poll::Pending, |frame| Poll::Ready(Some(frame)))
+        lock(&self.slot)
+            .take()
+            .map_or(Poll::Pending, |frame| Poll::Ready(Some(frame)))
     }
 }

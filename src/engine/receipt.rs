@@ -38,7 +38,11 @@ struct InTransit {
 }
 
 /// Leaves a receipt for the next answer layer, if `depth` says that there is one.
-pub(super) fn issue(call: &Call, depth: usize, mut response: Response<GuardBody>) -> Response<GuardBody> {
+pub(super) fn issue(
+    call: &Call,
+    depth: usize,
+    mut response: Response<GuardBody>,
+) -> Response<GuardBody> {
     if depth == 0 {
         call.state().receipt = None;
         return response;
@@ -46,7 +50,10 @@ pub(super) fn issue(call: &Call, depth: usize, mut response: Response<GuardBody>
     if is_sealed(call, &response) {
         return response;
     }
-    let framing = response.extensions().get().map(|&Streamed(framing)| framing);
+    let framing = response
+        .extensions()
+        .get()
+        .map(|&Streamed(framing)| framing);
     let released = if let Some(body) = response.body().as_whole().filter(|_| framing.is_none()) {
         Released::Whole(body.clone())
     } else {
@@ -54,7 +61,10 @@ pub(super) fn issue(call: &Call, depth: usize, mut response: Response<GuardBody>
         response = response.map(|body| tapped(body, &in_transit));
         Released::Stream(framing.unwrap_or(call.route.framing), in_transit)
     };
-    call.state().receipt = Some(Receipt { status: response.status(), released });
+    call.state().receipt = Some(Receipt {
+        status: response.status(),
+        released,
+    });
     response.body_mut().seal = Some(call.number);
     response
 }
@@ -63,9 +73,15 @@ pub(super) fn issue(call: &Call, depth: usize, mut response: Response<GuardBody>
 fn tapped(mut body: GuardBody, in_transit: &Arc<Mutex<InTransit>>) -> GuardBody {
     let in_transit = Arc::downgrade(in_transit);
     let frames = futures_util::stream::poll_fn(move |cx| {
-        let frame = std::task::ready!(http_body::Body::poll_frame(std::pin::Pin::new(&mut body), cx));
+        let frame = std::task::ready!(http_body::Body::poll_frame(
+            std::pin::Pin::new(&mut body),
+            cx
+        ));
         if let Some(in_transit) = in_transit.upgrade() {
-            match frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            match frame
+                .as_ref()
+                .and_then(|frame| frame.as_ref().ok()?.data_ref())
+            {
                 Some(data) => lock(&in_transit).data.push_back(data.clone()),
                 None => lock(&in_transit).ended = true,
             }
@@ -85,7 +101,12 @@ pub(super) async fn check(
     call: &Arc<Call>,
     response: Response<GuardBody>,
 ) -> Result<Response<GuardBody>, Box<Response<GuardBody>>> {
-    let Some(receipt) = call.state().receipt.take().filter(|receipt| receipt.status == response.status()) else {
+    let Some(receipt) = call
+        .state()
+        .receipt
+        .take()
+        .filter(|receipt| receipt.status == response.status())
+    else {
         return Err(response.into());
     };
     let (mut head, body) = response.into_parts();
@@ -95,18 +116,27 @@ pub(super) async fn check(
             super::headers::body_changed(&mut head.headers, None);
             Ok(Response::from_parts(
                 head,
-                Outlet::body(call.clone(), framing, |outlet| verify(body, in_transit, outlet)),
+                Outlet::body(call.clone(), framing, |outlet| {
+                    verify(body, in_transit, outlet)
+                }),
             ))
         }
         Released::Whole(released) => {
             let mut source = Box::new(Source::new(body, call.limits().idle()));
-            let body = match source.collect(call.limits().answer_bytes + HINT_BYTES).await {
+            let body = match source
+                .collect(call.limits().answer_bytes + HINT_BYTES)
+                .await
+            {
                 Ok(body) => body,
                 Err(fault) => return Ok(call.reject_answer(fault)),
             };
             let unchanged = is_same(&body, &released);
             let response = Response::from_parts(head, GuardBody::whole(body, source.trailers));
-            if unchanged { Ok(response) } else { Err(response.into()) }
+            if unchanged {
+                Ok(response)
+            } else {
+                Err(response.into())
+            }
         }
     }
 }
@@ -114,7 +144,10 @@ pub(super) async fn check(
 async fn verify(mut body: GuardBody, in_transit: Arc<Mutex<InTransit>>, mut outlet: Outlet) {
     loop {
         let frame = body.frame().await;
-        let is_released = match frame.as_ref().map(|frame| frame.as_ref().map(Frame::data_ref)) {
+        let is_released = match frame
+            .as_ref()
+            .map(|frame| frame.as_ref().map(Frame::data_ref))
+        {
             Some(Ok(Some(data))) => lock(&in_transit).take(data),
             Some(Err(_)) => true,
             None | Some(Ok(None)) => lock(&in_transit).is_over(),
@@ -134,7 +167,9 @@ impl InTransit {
     /// Whether `data` is what was released next, however it has been cut since.
     fn take(&mut self, mut data: &[u8]) -> bool {
         while !data.is_empty() {
-            let Some(released) = self.data.front_mut() else { return false };
+            let Some(released) = self.data.front_mut() else {
+                return false;
+            };
             let length = released.len().min(data.len());
             if !is_same(&released[..length], &data[..length]) {
                 return false;

@@ -64,7 +64,9 @@ impl Report {
             return Some(rejection.clone());
         }
         let inner = lock(&self.0.inner);
-        inner.iter().find_map(|entries| lock(entries).rejection.clone())
+        inner
+            .iter()
+            .find_map(|entries| lock(entries).rejection.clone())
     }
 
     /// Takes in the report that came with a response from further in.

@@ -36,22 +36,49 @@ pub(super) struct Review {
 
 impl Review {
     /// Fingerprints the request and, if it has a ticket, loads the call that it resumes.
-    pub(super) async fn begin(store: &Arc<dyn DynStore>, request: &mut Parts, body: &Bytes) -> Result<Self, Rejection> {
-        let caller = request.extensions.get::<ProviderCallContext>().and_then(ProviderCallContext::caller_id);
+    pub(super) async fn begin(
+        store: &Arc<dyn DynStore>,
+        request: &mut Parts,
+        body: &Bytes,
+    ) -> Result<Self, Rejection> {
+        let caller = request
+            .extensions
+            .get::<ProviderCallContext>()
+            .and_then(ProviderCallContext::caller_id);
         // Cookies rotate, so they count only where nothing else tells callers apart.
         let by_cookie = caller.is_none() && !has_credential(&request.headers);
-        let (fingerprint, body) = (Fingerprint::of(request, by_cookie).field(caller.unwrap_or_default()), body.clone());
-        let fingerprint = offload(body.len(), move || STANDARD_NO_PAD.encode(fingerprint.field(body).finish())).await;
-        let mut review = Self { store: store.clone(), fingerprint, resumed: None, prompt: OnceLock::new() };
+        let (fingerprint, body) = (
+            Fingerprint::of(request, by_cookie).field(caller.unwrap_or_default()),
+            body.clone(),
+        );
+        let fingerprint = offload(body.len(), move || {
+            STANDARD_NO_PAD.encode(fingerprint.field(body).finish())
+        })
+        .await;
+        let mut review = Self {
+            store: store.clone(),
+            fingerprint,
+            resumed: None,
+            prompt: OnceLock::new(),
+        };
         if let Some(Ticket(ticket)) = request.extensions.remove() {
-            review.resumed = Some(review.approved(ticket.to_str().unwrap_or_default().trim()).await?);
+            review.resumed = Some(
+                review
+                    .approved(ticket.to_str().unwrap_or_default().trim())
+                    .await?,
+            );
         }
         Ok(review)
     }
 
     async fn approved(&self, id: &str) -> Result<SuspendedCall, Rejection> {
-        let is_id = (1..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let saved = if is_id { reach(Stage::Prompt, self.store.load(id)).await? } else { None };
+        let is_id =
+            (1..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let saved = if is_id {
+            reach(Stage::Prompt, self.store.load(id)).await?
+        } else {
+            None
+        };
         let Some(saved) = saved.filter(|saved| saved.is_for(&self.fingerprint)) else {
             let message = "The approval is unknown, expired, or for another request or caller.";
             return Err(Rejection::plain(
@@ -79,17 +106,28 @@ impl Review {
     }
 
     /// The saved context, joined by the configurations of the repeat.
-    pub(super) fn resumed_context(&self, snapshot: &Snapshot, request: &Parts) -> Option<ProviderCallContext> {
+    pub(super) fn resumed_context(
+        &self,
+        snapshot: &Snapshot,
+        request: &Parts,
+    ) -> Option<ProviderCallContext> {
         let saved = self.resumed.as_ref()?.context().clone();
         let repeat: ProviderCallContext = request.extensions.get().cloned().unwrap_or_default();
-        let own = snapshot.model().own_uid(&repeat).filter(|&uid| Some(uid) != saved.configuration());
-        Some(saved.with_guardrail_configurations(own.into_iter().chain(repeat.guardrail_configurations())))
+        let own = snapshot
+            .model()
+            .own_uid(&repeat)
+            .filter(|&uid| Some(uid) != saved.configuration());
+        Some(saved.with_guardrail_configurations(
+            own.into_iter().chain(repeat.guardrail_configurations()),
+        ))
     }
 
     /// Drops the wishes for approval that a reviewer has granted.
     pub(super) fn lift(&self, stage: Stage, findings: &mut Vec<Finding>) {
         if let Some(resumed) = &self.resumed {
-            findings.retain(|finding| finding.rank != Rank::Approval || !resumed.lifts(stage, &finding.detail));
+            findings.retain(|finding| {
+                finding.rank != Rank::Approval || !resumed.lifts(stage, &finding.detail)
+            });
         }
     }
 
@@ -100,33 +138,71 @@ impl Review {
         findings: &[Finding],
         answer: Option<(Vec<Text>, SavedAnswer)>,
     ) -> Result<String, Rejection> {
-        let stage = if answer.is_some() { Stage::Answer } else { Stage::Prompt };
-        let wishes: Vec<_> = findings.iter().filter(|finding| finding.rank == Rank::Approval).collect();
-        let (Some(&first), Ok(id)) = (wishes.first(), random::token()) else { return Err(store_is_down(stage)) };
+        let stage = if answer.is_some() {
+            Stage::Answer
+        } else {
+            Stage::Prompt
+        };
+        let wishes: Vec<_> = findings
+            .iter()
+            .filter(|finding| finding.rank == Rank::Approval)
+            .collect();
+        let (Some(&first), Ok(id)) = (wishes.first(), random::token()) else {
+            return Err(store_is_down(stage));
+        };
         let masked = |(mut texts, saved): (Vec<Text>, _)| {
-            for argument in texts.iter_mut().filter(|text| text.kind == TextKind::ToolArgument) {
-                argument.text = call.scope.snapshot.detector.mask_member(&argument.name, &argument.text).into_owned();
+            for argument in texts
+                .iter_mut()
+                .filter(|text| text.kind == TextKind::ToolArgument)
+            {
+                argument.text = call
+                    .scope
+                    .snapshot
+                    .detector
+                    .mask_member(&argument.name, &argument.text)
+                    .into_owned();
             }
             (texts, saved)
         };
         // The site or the default may lead elsewhere by the time that the call resumes.
-        let context =
-            call.scope.own().into_iter().fold(call.scope.context.clone(), |it, own| it.with_configuration(own.uid));
+        let context = call
+            .scope
+            .own()
+            .into_iter()
+            .fold(call.scope.context.clone(), |it, own| {
+                it.with_configuration(own.uid)
+            });
         let suspension = Suspension {
             stage,
             context,
             fingerprint: &self.fingerprint,
             prompt: self.prompt.get().cloned().unwrap_or_default(),
             answer: answer.map(masked),
-            findings: (first, wishes.iter().map(|finding| finding.detail.clone()).collect()),
+            findings: (
+                first,
+                wishes
+                    .iter()
+                    .map(|finding| finding.detail.clone())
+                    .collect(),
+            ),
             resumed: self.resumed.as_ref(),
         };
-        reach(stage, self.store.save(SuspendedCall::new(id.clone(), suspension))).await.map(|()| id)
+        reach(
+            stage,
+            self.store.save(SuspendedCall::new(id.clone(), suspension)),
+        )
+        .await
+        .map(|()| id)
     }
 }
 
-async fn reach<T>(stage: Stage, operation: impl Future<Output = Result<T, BoxError>>) -> Result<T, Rejection> {
-    let result = tokio::time::timeout(STORE_TIMEOUT, operation).await.unwrap_or_else(|late| Err(late.into()));
+async fn reach<T>(
+    stage: Stage,
+    operation: impl Future<Output = Result<T, BoxError>>,
+) -> Result<T, Rejection> {
+    let result = tokio::time::timeout(STORE_TIMEOUT, operation)
+        .await
+        .unwrap_or_else(|late| Err(late.into()));
     result.map_err(|error| {
         tracing::error!(error = ?error.to_string(), "the approval store failed");
         store_is_down(stage)
@@ -135,7 +211,13 @@ async fn reach<T>(stage: Stage, operation: impl Future<Output = Result<T, BoxErr
 
 fn store_is_down(stage: Stage) -> Rejection {
     let message = "The call was not checked: the approval store cannot be reached.";
-    Rejection::plain(RejectionCode::NotChecked, StatusCode::SERVICE_UNAVAILABLE, stage, id::APPROVAL, message)
+    Rejection::plain(
+        RejectionCode::NotChecked,
+        StatusCode::SERVICE_UNAVAILABLE,
+        stage,
+        id::APPROVAL,
+        message,
+    )
 }
 
 impl Call {
@@ -146,7 +228,11 @@ impl Call {
         findings: &[Finding],
         answer: impl FnOnce() -> Option<(Vec<Text>, SavedAnswer)>,
     ) -> http::Response<crate::body::GuardBody> {
-        let Some(review) = self.review.get().filter(|_| rejection.code() == RejectionCode::ApprovalRequired) else {
+        let Some(review) = self
+            .review
+            .get()
+            .filter(|_| rejection.code() == RejectionCode::ApprovalRequired)
+        else {
             return self.reject(rejection, findings);
         };
         match Box::pin(review.suspend(self, findings, answer())).await {

@@ -28,7 +28,11 @@ pub(crate) trait Provider<E>: Send {
     fn guardrail_layers(&self) -> Vec<Arc<Station>>;
 
     /// Waits until the service is ready, and calls it.
-    fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
+    fn ask(
+        &mut self,
+        request: Box<Parts>,
+        body: GuardBody,
+    ) -> BoxFuture<'_, Result<Response<GuardBody>, E>>;
 }
 
 /// The request's head is boxed because every layer's futures hold it, and small futures are much cheaper to allocate.
@@ -43,8 +47,20 @@ pub(crate) async fn run<E: Send + 'static>(
         Admission::Pass(body) => return provider.ask(request, body).await,
         Admission::Refuse(response) => return Ok(response),
     };
-    if let Some(plan) = station.prompt.as_ref().filter(|_| call.route.endpoint != Endpoint::Fetch) {
-        body = match Box::pin(screen_prompt(&call, plan, &mut *provider, &mut request, body)).await {
+    if let Some(plan) = station
+        .prompt
+        .as_ref()
+        .filter(|_| call.route.endpoint != Endpoint::Fetch)
+    {
+        body = match Box::pin(screen_prompt(
+            &call,
+            plan,
+            &mut *provider,
+            &mut request,
+            body,
+        ))
+        .await
+        {
             Ok(body) => body,
             Err(rejection) => return Ok(call.with_report(*rejection)),
         };
@@ -73,34 +89,62 @@ async fn screen_prompt<E>(
 ) -> Result<Bytes, Box<Response<GuardBody>>> {
     let shared = call.clone();
     let read = offload(call.route.work_size(&body), move || {
-        shared.route.read_prompt(body, shared.limits().request_bytes).map(Transcript::of)
+        shared
+            .route
+            .read_prompt(body, shared.limits().request_bytes)
+            .map(Transcript::of)
     });
-    let transcript = read.await.map_err(|fault| call.reject(unreadable_request(fault), &[]))?;
+    let transcript = read
+        .await
+        .map_err(|fault| call.reject(unreadable_request(fault), &[]))?;
     let mut screened = screen(&call.scope, Stage::Prompt, plan, transcript).await;
-    screened.redacted_by.iter().for_each(|guardrail| call.audit(Stage::Prompt, guardrail, Outcome::Redacted, &[]));
+    screened
+        .redacted_by
+        .iter()
+        .for_each(|guardrail| call.audit(Stage::Prompt, guardrail, Outcome::Redacted, &[]));
     if let Some(review) = call.review.get() {
         review.lift(Stage::Prompt, &mut screened.findings);
-        review.prompt.get_or_init(|| std::mem::take(&mut screened.view.texts));
+        review
+            .prompt
+            .get_or_init(|| std::mem::take(&mut screened.view.texts));
     }
-    if matches!(strictest(&screened.findings), Some(Rank::Approval | Rank::NotChecked)) {
+    if matches!(
+        strictest(&screened.findings),
+        Some(Rank::Approval | Rank::NotChecked)
+    ) {
         for layer in inner.guardrail_layers() {
-            if let Some(plan) = layer.prompt.as_ref().filter(|_| layer.policy.is_same_handle(&call.policy)) {
+            if let Some(plan) = layer
+                .prompt
+                .as_ref()
+                .filter(|_| layer.policy.is_same_handle(&call.policy))
+            {
                 let findings = std::mem::take(&mut screened.findings);
                 screened = screen(&call.scope, Stage::Prompt, plan, screened.transcript).await;
-                screened.findings.retain(|finding| !findings.contains(finding));
+                screened
+                    .findings
+                    .retain(|finding| !findings.contains(finding));
                 screened.findings.splice(0..0, findings);
             }
         }
-        call.review.get().into_iter().for_each(|review| review.lift(Stage::Prompt, &mut screened.findings));
+        call.review
+            .get()
+            .into_iter()
+            .for_each(|review| review.lift(Stage::Prompt, &mut screened.findings));
     }
     if let Some(rejection) = Rejection::from_findings(Stage::Prompt, &screened.findings) {
-        return Err(call.stop(rejection, &screened.findings, || None).await.into());
+        return Err(call
+            .stop(rejection, &screened.findings, || None)
+            .await
+            .into());
     }
     call.pass(Stage::Prompt, &screened.findings);
     let edited = screened.transcript.is_edited();
     let body = offload(screened.transcript.size(), move || screened.render(&[])).await;
     if edited {
-        body_changed(&mut request.headers, (!call.route.is_grpc()).then_some(body.len()));
+        body_changed(
+            &mut request.headers,
+            (!call.route.is_grpc()).then_some(body.len()),
+        );
     }
     Ok(body)
 }

@@ -26,14 +26,23 @@ pub(crate) struct Screened {
     pub(crate) redacted_by: Vec<String>,
 }
 
-pub(crate) async fn screen(scope: &Arc<Scope>, stage: Stage, plan: &Plan, mut transcript: Transcript) -> Screened {
+pub(crate) async fn screen(
+    scope: &Arc<Scope>,
+    stage: Stage,
+    plan: &Plan,
+    mut transcript: Transcript,
+) -> Screened {
     let (start, size, shared) = (Instant::now(), transcript.size(), scope.clone());
     let mut screened = offload(size, move || {
         transcript.mask(&shared.snapshot.detector);
         Screened {
             view: transcript.view(),
             findings: content_filter(&shared, &transcript).into_iter().collect(),
-            redacted_by: transcript.is_edited().then(|| id::REDACTION.to_owned()).into_iter().collect(),
+            redacted_by: transcript
+                .is_edited()
+                .then(|| id::REDACTION.to_owned())
+                .into_iter()
+                .collect(),
             transcript,
         }
     })
@@ -46,27 +55,50 @@ pub(crate) async fn screen(scope: &Arc<Scope>, stage: Stage, plan: &Plan, mut tr
     if plan.terms && !screened.is_denied() {
         let shared = scope.clone();
         screened = offload(size, move || {
-            screened.findings.extend(term_check::check(&shared, stage, &screened.view.texts));
+            screened
+                .findings
+                .extend(term_check::check(&shared, stage, &screened.view.texts));
             screened
         })
         .await;
     }
-    meter::time(meter::SCREENING_SECONDS, &[("stage", stage.as_str().into())], start.elapsed());
-    if plan.judge_mode(scope) != Mode::Off && !matches!(strictest(&screened.findings), Some(Rank::Deny | Rank::Retry)) {
-        screened.findings.extend(Box::pin(judged(scope, plan, screened.view.texts.clone())).await);
+    meter::time(
+        meter::SCREENING_SECONDS,
+        &[("stage", stage.as_str().into())],
+        start.elapsed(),
+    );
+    if plan.judge_mode(scope) != Mode::Off
+        && !matches!(
+            strictest(&screened.findings),
+            Some(Rank::Deny | Rank::Retry)
+        )
+    {
+        screened
+            .findings
+            .extend(Box::pin(judged(scope, plan, screened.view.texts.clone())).await);
     }
     screened
 }
 
 pub(super) fn content_filter(scope: &Scope, transcript: &Transcript) -> Option<Finding> {
     let denied = transcript.is_filtered() && !scope.skips(id::CONTENT_FILTER);
-    denied
-        .then(|| Finding::new(Rank::Deny, id::CONTENT_FILTER, "The provider ended the answer for its content filter."))
+    denied.then(|| {
+        Finding::new(
+            Rank::Deny,
+            id::CONTENT_FILTER,
+            "The provider ended the answer for its content filter.",
+        )
+    })
 }
 
 pub(super) async fn judged(scope: &Arc<Scope>, plan: &Plan, texts: Vec<Text>) -> Vec<Finding> {
-    let Some(client) = &plan.judge else { return Vec::new() };
-    let (size, shared) = (texts.iter().map(|text| text.as_str().len()).sum(), scope.clone());
+    let Some(client) = &plan.judge else {
+        return Vec::new();
+    };
+    let (size, shared) = (
+        texts.iter().map(|text| text.as_str().len()).sum(),
+        scope.clone(),
+    );
     let subjects = offload(size, move || judge::subjects(&shared, &texts)).await;
     judge::judge(scope, client, &subjects).await
 }
@@ -82,8 +114,13 @@ impl Screened {
     }
 
     async fn ask(&mut self, scope: &Scope, stage: Stage, guardrail: &Custom) {
-        let content = Content::new(scope.context.clone(), stage, self.view.texts.iter().cloned());
-        let verdict = tokio::time::timeout(scope.model().limits.idle(), (guardrail.check)(content)).await;
+        let content = Content::new(
+            scope.context.clone(),
+            stage,
+            self.view.texts.iter().cloned(),
+        );
+        let verdict =
+            tokio::time::timeout(scope.model().limits.idle(), (guardrail.check)(content)).await;
         let (rank, messages) = match verdict.unwrap_or_else(|late| Err(late.into())) {
             Ok(Verdict::Allow { hints }) => (Rank::Hint, hints),
             Ok(Verdict::Deny { message }) => (Rank::Deny, vec![message]),
@@ -91,19 +128,37 @@ impl Screened {
             Ok(Verdict::Retry { message }) => (Rank::Retry, vec![message]),
             Ok(Verdict::RequireApproval { message }) => (Rank::Approval, vec![message]),
             Ok(Verdict::Redact { redaction }) => {
-                if redaction.0.into_iter().all(|(at, new)| self.transcript.redact(&mut self.view, at, new)) {
+                if redaction
+                    .0
+                    .into_iter()
+                    .all(|(at, new)| self.transcript.redact(&mut self.view, at, new))
+                {
                     return self.redacted_by.push(guardrail.id.clone());
                 }
-                return self.fail(stage, guardrail, "the redaction was made from other content".into());
+                return self.fail(
+                    stage,
+                    guardrail,
+                    "the redaction was made from other content".into(),
+                );
             }
             Err(error) => return self.fail(stage, guardrail, error),
         };
-        self.findings.extend(messages.into_iter().map(|message| Finding::new(rank, &guardrail.id, message)));
+        self.findings.extend(
+            messages
+                .into_iter()
+                .map(|message| Finding::new(rank, &guardrail.id, message)),
+        );
     }
 
     fn fail(&mut self, stage: Stage, guardrail: &Custom, error: BoxError) {
-        let message = format!("The {} was not checked: \"{}\" failed.", stage.as_str(), guardrail.id);
-        self.findings
-            .push(Finding { error: Some(error.into()), ..Finding::new(Rank::NotChecked, &guardrail.id, message) });
+        let message = format!(
+            "The {} was not checked: \"{}\" failed.",
+            stage.as_str(),
+            guardrail.id
+        );
+        self.findings.push(Finding {
+            error: Some(error.into()),
+            ..Finding::new(Rank::NotChecked, &guardrail.id, message)
+        });
     }
 }

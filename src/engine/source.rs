@@ -59,7 +59,8 @@ impl Source {
         } else {
             self.spend(MAX_CHUNK).await;
         }
-        Ok(Some(self.ahead.split_to(self.ahead.len().min(MAX_CHUNK))).filter(|chunk| !chunk.is_empty()))
+        Ok(Some(self.ahead.split_to(self.ahead.len().min(MAX_CHUNK)))
+            .filter(|chunk| !chunk.is_empty()))
     }
 
     /// Hands on about one chunk's worth of the data that can be had without waiting.
@@ -80,8 +81,14 @@ impl Source {
         let mut start = Vec::new();
         let mut significant = 0;
         while significant < "\u{feff}event:".len() && start.len() < MAX_CHUNK {
-            let Some(data) = self.frame().await? else { break };
-            significant += data.iter().filter(|byte| !byte.is_ascii_whitespace()).take(16).count();
+            let Some(data) = self.frame().await? else {
+                break;
+            };
+            significant += data
+                .iter()
+                .filter(|byte| !byte.is_ascii_whitespace())
+                .take(16)
+                .count();
             if start.is_empty() && significant >= 16 {
                 self.ahead = data;
                 return Ok(&self.ahead);
@@ -94,10 +101,16 @@ impl Source {
 
     /// Whether there is any data, and the body as it was.
     pub(super) async fn probe(mut self) -> Result<(bool, GuardBody), Unreadable> {
-        let Some(first) = self.frame().await? else { return Ok((false, GuardBody::default())) };
+        let Some(first) = self.frame().await? else {
+            return Ok((false, GuardBody::default()));
+        };
         let first = futures_util::stream::iter([Ok(http_body::Frame::data(first))]);
-        let frames = futures_util::StreamExt::chain(first, http_body_util::BodyStream::new(self.body));
-        Ok((true, GuardBody::new(http_body_util::StreamBody::new(frames))))
+        let frames =
+            futures_util::StreamExt::chain(first, http_body_util::BodyStream::new(self.body));
+        Ok((
+            true,
+            GuardBody::new(http_body_util::StreamBody::new(frames)),
+        ))
     }
 
     /// Puts back what `collect` gave.
@@ -129,11 +142,15 @@ impl Source {
         while !self.ended {
             self.spend(FRAME_WORK).await;
             let frame = poll_fn(|cx| match Pin::new(&mut self.body).poll_frame(cx) {
-                Poll::Ready(frame) => Poll::Ready(frame.transpose().map_err(|_| Unreadable::Broken)),
+                Poll::Ready(frame) => {
+                    Poll::Ready(frame.transpose().map_err(|_| Unreadable::Broken))
+                }
                 Poll::Pending => {
                     self.work = 0;
                     let deadline = *self.silent_since.get_or_insert_with(Instant::now) + self.idle;
-                    self.alarm.poll(cx, deadline).map(|()| Err(Unreadable::Stalled))
+                    self.alarm
+                        .poll(cx, deadline)
+                        .map(|()| Err(Unreadable::Stalled))
                 }
             });
             match frame.await?.map(http_body::Frame::into_data) {

@@ -46,13 +46,20 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn terms() -> Self {
-        Self { terms: true, ..Self::default() }
+        Self {
+            terms: true,
+            ..Self::default()
+        }
     }
 
     /// Adds the checks of a layer further in.
     pub(super) fn add(&mut self, inner: &Self) {
         for guardrail in &inner.guardrails {
-            if !self.guardrails.iter().any(|known| Arc::ptr_eq(known, guardrail)) {
+            if !self
+                .guardrails
+                .iter()
+                .any(|known| Arc::ptr_eq(known, guardrail))
+            {
                 self.guardrails.push(guardrail.clone());
             }
         }
@@ -62,12 +69,21 @@ impl Plan {
         self.hold_all |= inner.hold_all;
     }
 
-    pub(super) fn guardrails_for<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Arc<Custom>> {
-        self.guardrails.iter().filter(|guardrail| !(guardrail.optional && scope.skips(&guardrail.id)))
+    pub(super) fn guardrails_for<'a>(
+        &'a self,
+        scope: &'a Scope,
+    ) -> impl Iterator<Item = &'a Arc<Custom>> {
+        self.guardrails
+            .iter()
+            .filter(|guardrail| !(guardrail.optional && scope.skips(&guardrail.id)))
     }
 
     pub(super) fn judge_mode(&self, scope: &Scope) -> Mode {
-        if self.judge.is_some() { scope.judge_mode() } else { Mode::Off }
+        if self.judge.is_some() {
+            scope.judge_mode()
+        } else {
+            Mode::Off
+        }
     }
 
     pub(super) fn holds(&self, scope: &Scope) -> bool {
@@ -79,6 +95,9 @@ impl Plan {
 
     pub(super) fn may_retry(&self, scope: &Scope) -> bool {
         !self.guardrails.is_empty()
-            || (self.terms && scope.lists(Stage::Answer).any(|list| list.settings.action == Action::Retry))
+            || (self.terms
+                && scope
+                    .lists(Stage::Answer)
+                    .any(|list| list.settings.action == Action::Retry))
     }
 }

@@ -29,19 +29,37 @@ impl Client {
         B: Body<Data = Bytes> + Send + 'static,
         B::Error: Into<BoxError>,
     {
-        let service = service.map_response(|response: Response<B>| response.map(GuardBody::new)).map_err(Into::into);
-        Self(Some(BoxCloneSyncService::new(service)), crate::random::serial())
+        let service = service
+            .map_response(|response: Response<B>| response.map(GuardBody::new))
+            .map_err(Into::into);
+        Self(
+            Some(BoxCloneSyncService::new(service)),
+            crate::random::serial(),
+        )
     }
 
     /// The body of a successful answer, or why there is none. The reason quotes nothing that the judge sent.
     pub(super) async fn send(&self, request: Request<GuardBody>) -> Result<Bytes, String> {
-        let service = self.0.clone().ok_or("there is no client; turn on the `judge-client` feature or set one")?;
-        let response = service.oneshot(request).await.map_err(|_| "it cannot be reached")?;
+        let service = self
+            .0
+            .clone()
+            .ok_or("there is no client; turn on the `judge-client` feature or set one")?;
+        let response = service
+            .oneshot(request)
+            .await
+            .map_err(|_| "it cannot be reached")?;
         if !response.status().is_success() {
-            return Err(format!("it answered with status {}", response.status().as_u16()));
+            return Err(format!(
+                "it answered with status {}",
+                response.status().as_u16()
+            ));
         }
-        let body = Limited::new(response.into_body(), MAX_ANSWER).collect().await;
-        Ok(body.map_err(|_| "its answer is cut or too large")?.to_bytes())
+        let body = Limited::new(response.into_body(), MAX_ANSWER)
+            .collect()
+            .await;
+        Ok(body
+            .map_err(|_| "its answer is cut or too large")?
+            .to_bytes())
     }
 }
 

@@ -22,7 +22,9 @@ pub(crate) fn https_client() -> HttpsClient {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         if roots.is_empty() {
-            tracing::warn!("the system has no trust roots, so HTTPS calls will fail; install ca-certificates");
+            tracing::warn!(
+                "the system has no trust roots, so HTTPS calls will fail; install ca-certificates"
+            );
         }
         // Named here, since the application may have another default provider or none. rustls deprecates ring for
         // lacking post-quantum key exchange, but the alternative builds aws-lc for every user of the default features.
@@ -38,8 +40,11 @@ pub(crate) fn https_client() -> HttpsClient {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let connector =
-        HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1().wrap_connector(tcp);
+    let connector = HttpsConnectorBuilder::new()
+        .with_tls_config(TLS.clone())
+        .https_or_http()
+        .enable_http1()
+        .wrap_connector(tcp);
     Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .http1_max_buf_size(BUFFER_BYTES)

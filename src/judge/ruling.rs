@@ -19,29 +19,55 @@ struct Ruling {
 /// A text with case and white space set aside.
 pub(super) fn comparable(text: &str) -> String {
     // Whether a sigma is final depends on what follows, which a passage may leave out.
-    let lower = text.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase);
+    let lower = text
+        .chars()
+        .filter(|c| !c.is_whitespace())
+        .flat_map(char::to_lowercase);
     lower.map(|c| if c == 'ς' { 'σ' } else { c }).collect()
 }
 
 /// The verified violations, or what makes the answer unusable. `text` is already `comparable`.
-pub(super) fn violations(bench: &Bench<'_>, answer: &[u8], text: &str) -> Result<Vec<Violation>, &'static str> {
+pub(super) fn violations(
+    bench: &Bench<'_>,
+    answer: &[u8],
+    text: &str,
+) -> Result<Vec<Violation>, &'static str> {
     let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
     for (kind, key) in [("input", "prompt_tokens"), ("output", "completion_tokens")] {
-        meter::count(meter::JUDGE_TOKENS, &[("kind", kind.into())], answer["usage"][key].as_u64().unwrap_or(0));
+        meter::count(
+            meter::JUDGE_TOKENS,
+            &[("kind", kind.into())],
+            answer["usage"][key].as_u64().unwrap_or(0),
+        );
     }
-    let content = answer["choices"][0]["message"]["content"].as_str().ok_or("is no chat completion with a text")?;
+    let content = answer["choices"][0]["message"]["content"]
+        .as_str()
+        .ok_or("is no chat completion with a text")?;
     let object = Some(unfenced(content)).filter(|it| it.starts_with('{'));
-    let Ruling { violations: claimed } =
-        object.and_then(|it| serde_json::from_str(it).ok()).ok_or("is not the JSON that was asked for")?;
+    let Ruling {
+        violations: claimed,
+    } = object
+        .and_then(|it| serde_json::from_str(it).ok())
+        .ok_or("is not the JSON that was asked for")?;
     let verified = claimed.iter().take(MAX_VIOLATIONS).filter_map(|claim| {
-        let number = claim["rule"].as_u64().or_else(|| claim["rule"].as_str()?.trim().parse().ok())?;
-        let (set, rule) = bench.rules.get(usize::try_from(number).ok()?.checked_sub(1)?)?;
+        let number = claim["rule"]
+            .as_u64()
+            .or_else(|| claim["rule"].as_str()?.trim().parse().ok())?;
+        let (set, rule) = bench
+            .rules
+            .get(usize::try_from(number).ok()?.checked_sub(1)?)?;
         let passage = claim["passage"].as_str()?.trim();
         let occurs = !passage.is_empty() && text.contains(&comparable(passage));
-        occurs.then(|| Violation { rule_set: set.name.clone(), rule: (*rule).to_owned(), passage: passage.to_owned() })
+        occurs.then(|| Violation {
+            rule_set: set.name.clone(),
+            rule: (*rule).to_owned(),
+            passage: passage.to_owned(),
+        })
     });
     match verified.collect::<Vec<_>>() {
-        none if none.is_empty() && !claimed.is_empty() => Err("names only rules or passages that do not exist"),
+        none if none.is_empty() && !claimed.is_empty() => {
+            Err("names only rules or passages that do not exist")
+        }
         verified => Ok(verified),
     }
 }

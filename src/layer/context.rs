@@ -45,7 +45,9 @@ impl ContextLayer {
 
     /// Builds the context from each request's head. To look something up or refuse a caller, use your own middleware.
     pub fn from_fn(build: impl Fn(&Parts) -> ProviderCallContext + Send + Sync + 'static) -> Self {
-        Self { build: Arc::new(move |request| Ok(build(request))) }
+        Self {
+            build: Arc::new(move |request| Ok(build(request))),
+        }
     }
 
     /// Builds the context from the headers `x-guardrails-configuration`, `-further-configurations`, `-site`,
@@ -54,29 +56,48 @@ impl ContextLayer {
     /// **Whoever can set these headers chooses the rules.** Use it only behind a proxy or an application that sets
     /// them itself and removes the caller's.
     pub fn from_headers() -> Self {
-        Self { build: Arc::new(from_headers) }
+        Self {
+            build: Arc::new(from_headers),
+        }
     }
 }
 
 fn from_headers(request: &Parts) -> Result<ProviderCallContext, String> {
     let mut context: ProviderCallContext = request.extensions.get().cloned().unwrap_or_default();
     for (header, value) in &request.headers {
-        let Some(name) = header.as_str().strip_prefix("x-guardrails-") else { continue };
-        let value =
-            std::str::from_utf8(value.as_bytes()).map_err(|_| format!("The header {header} is not UTF-8."))?.trim();
+        let Some(name) = header.as_str().strip_prefix("x-guardrails-") else {
+            continue;
+        };
+        let value = std::str::from_utf8(value.as_bytes())
+            .map_err(|_| format!("The header {header} is not UTF-8."))?
+            .trim();
         let is_repeated = || request.headers.get_all(header).iter().nth(1).is_some();
         context = match name {
-            "further-configurations" => context.with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, value),
+            "further-configurations" => {
+                context.with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, value)
+            }
             "read-tools" => {
-                let known: Vec<String> = context.read_tools().into_iter().flatten().map(str::to_owned).collect();
-                context.as_tool_step(known.iter().map(String::as_str).chain(value.split(',').map(str::trim)))
+                let known: Vec<String> = context
+                    .read_tools()
+                    .into_iter()
+                    .flatten()
+                    .map(str::to_owned)
+                    .collect();
+                context.as_tool_step(
+                    known
+                        .iter()
+                        .map(String::as_str)
+                        .chain(value.split(',').map(str::trim)),
+                )
             }
             "configuration" | "site" | "language" if is_repeated() || value.contains(',') => {
                 return Err(format!("The header {header} takes one value."));
             }
-            "configuration" => {
-                context.with_configuration(value.parse().map_err(|_| format!("The header {header} is not a uid."))?)
-            }
+            "configuration" => context.with_configuration(
+                value
+                    .parse()
+                    .map_err(|_| format!("The header {header} is not a uid."))?,
+            ),
             "site" => context.with_site(value),
             "language" => context.with_language(value),
             _ => context,
@@ -89,7 +110,10 @@ impl<S> Layer<S> for ContextLayer {
     type Service = ContextService<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        ContextService { inner, layer: self.clone() }
+        ContextService {
+            inner,
+            layer: self.clone(),
+        }
     }
 }
 
@@ -127,20 +151,30 @@ where
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut head, body) = request.into_parts();
         let built = match head.extensions.get::<Arc<Call>>() {
-            Some(_) => Err("The ContextLayer is inside a guardrail layer. Mount it outside all of them.".to_owned()),
+            Some(_) => Err(
+                "The ContextLayer is inside a guardrail layer. Mount it outside all of them."
+                    .to_owned(),
+            ),
             None => (self.layer.build)(&head),
         };
         match built {
             Ok(context) => {
-                let earlier = head.extensions.get().map(ProviderCallContext::guardrail_configurations);
-                head.extensions.insert(context.with_guardrail_configurations(earlier.into_iter().flatten()));
+                let earlier = head
+                    .extensions
+                    .get()
+                    .map(ProviderCallContext::guardrail_configurations);
+                head.extensions
+                    .insert(context.with_guardrail_configurations(earlier.into_iter().flatten()));
                 strip_private(&mut head);
                 let response = self.inner.call(Request::from_parts(head, body));
                 ResponseFuture(Box::pin(async { Ok(response.await?.map(GuardBody::new)) }))
             }
             Err(message) => {
-                let response = Routing::wording(&head).reject(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
-                ResponseFuture(Box::pin(std::future::ready(Ok(response.map(GuardBody::from)))))
+                let response = Routing::wording(&head)
+                    .reject(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
+                ResponseFuture(Box::pin(std::future::ready(Ok(
+                    response.map(GuardBody::from)
+                ))))
             }
         }
     }

@@ -36,14 +36,24 @@ pub struct GuardrailsLayer {
 impl GuardrailsLayer {
     /// Enforces all of `policy`.
     pub fn new(policy: Policy) -> Self {
-        let answer = Plan { judge: Some(Arc::default()), hold_headers: true, ..Plan::terms() };
-        Self { station: Station::new(policy, Some(Plan::terms()), Some(answer)) }
+        let answer = Plan {
+            judge: Some(Arc::default()),
+            hold_headers: true,
+            ..Plan::terms()
+        };
+        Self {
+            station: Station::new(policy, Some(Plan::terms()), Some(answer)),
+        }
     }
 
     /// Adds a guardrail for prompts, which runs after those added before.
     #[must_use]
     pub fn input_guardrail(mut self, guardrail: impl InputGuardrail) -> Self {
-        self.station().prompt.get_or_insert_default().guardrails.push(Custom::input(guardrail));
+        self.station()
+            .prompt
+            .get_or_insert_default()
+            .guardrails
+            .push(Custom::input(guardrail));
         self
     }
 

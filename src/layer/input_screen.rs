@@ -27,13 +27,19 @@ pub struct InputScreenLayer {
 impl InputScreenLayer {
     /// Screens prompts under `policy`.
     pub fn new(policy: Policy) -> Self {
-        Self { station: Station::new(policy, Some(Plan::terms()), None) }
+        Self {
+            station: Station::new(policy, Some(Plan::terms()), None),
+        }
     }
 
     /// Adds a guardrail, which runs after those added before.
     #[must_use]
     pub fn guardrail(mut self, guardrail: impl InputGuardrail) -> Self {
-        self.station().prompt.get_or_insert_default().guardrails.push(Custom::input(guardrail));
+        self.station()
+            .prompt
+            .get_or_insert_default()
+            .guardrails
+            .push(Custom::input(guardrail));
         self
     }
 }

@@ -35,7 +35,16 @@ impl JudgeLayer {
     /// Asks the judges of `policy`. Without the `judge-client` feature, they count as not checked until
     /// [`client`](Self::client) sets a client.
     pub fn new(policy: Policy) -> Self {
-        Self { station: Station::new(policy, None, Some(Plan { judge: Some(Arc::default()), ..Plan::default() })) }
+        Self {
+            station: Station::new(
+                policy,
+                None,
+                Some(Plan {
+                    judge: Some(Arc::default()),
+                    ..Plan::default()
+                }),
+            ),
+        }
     }
 
     /// Sends the judges' requests, which have absolute URIs, to this service.

@@ -25,13 +25,19 @@ pub struct OutputScreenLayer {
 impl OutputScreenLayer {
     /// Screens answers under `policy`.
     pub fn new(policy: Policy) -> Self {
-        Self { station: Station::new(policy, None, Some(Plan::default())) }
+        Self {
+            station: Station::new(policy, None, Some(Plan::default())),
+        }
     }
 
     /// Adds a guardrail, which runs after those added before and those of layers further out.
     #[must_use]
     pub fn guardrail(mut self, guardrail: impl OutputGuardrail) -> Self {
-        self.station().answer.get_or_insert_default().guardrails.push(Custom::output(guardrail));
+        self.station()
+            .answer
+            .get_or_insert_default()
+            .guardrails
+            .push(Custom::output(guardrail));
         self
     }
 }

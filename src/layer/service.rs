@@ -23,7 +23,9 @@ macro_rules! guardrail_layer {
             /// outermost: those further in inherit it.
             #[must_use]
             pub fn dialect(mut self, dialect: crate::Dialect) -> Self {
-                std::sync::Arc::make_mut(&mut self.station().routing).dialects.push(dialect);
+                std::sync::Arc::make_mut(&mut self.station().routing)
+                    .dialects
+                    .push(dialect);
                 self
             }
 
@@ -36,7 +38,10 @@ macro_rules! guardrail_layer {
             type Service = crate::Guardrails<S>;
 
             fn layer(&self, inner: S) -> Self::Service {
-                crate::Guardrails { inner, station: self.station.clone() }
+                crate::Guardrails {
+                    inner,
+                    station: self.station.clone(),
+                }
             }
         }
     };
@@ -56,7 +61,10 @@ pub struct Guardrails<S> {
 impl<S: Clone> Clone for Guardrails<S> {
     fn clone(&self) -> Self {
         engine::note_cloned(&self.station);
-        Self { inner: self.inner.clone(), station: self.station.clone() }
+        Self {
+            inner: self.inner.clone(),
+            station: self.station.clone(),
+        }
     }
 }
 
@@ -106,9 +114,17 @@ where
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         // The service that was driven to readiness goes along, since a clone holds no reservation.
         let clone = self.inner.clone();
-        let provider = Box::new(Inner { service: std::mem::replace(&mut self.inner, clone), ready: true });
+        let provider = Box::new(Inner {
+            service: std::mem::replace(&mut self.inner, clone),
+            ready: true,
+        });
         let (head, body) = request.into_parts();
-        ResponseFuture(Box::pin(engine::run(self.station.clone(), provider, head.into(), GuardBody::new(body))))
+        ResponseFuture(Box::pin(engine::run(
+            self.station.clone(),
+            provider,
+            head.into(),
+            GuardBody::new(body),
+        )))
     }
 }
 
@@ -128,12 +144,20 @@ where
         engine::find_layers_in(&self.service)
     }
 
-    fn ask(&mut self, request: Box<Parts>, body: GuardBody) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
+    fn ask(
+        &mut self,
+        request: Box<Parts>,
+        body: GuardBody,
+    ) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
         Box::pin(async move {
             if !std::mem::take(&mut self.ready) {
                 self.service.ready().await?;
             }
-            Ok(self.service.call(Request::from_parts(*request, body)).await?.map(GuardBody::new))
+            Ok(self
+                .service
+                .call(Request::from_parts(*request, body))
+                .await?
+                .map(GuardBody::new))
         })
     }
 }

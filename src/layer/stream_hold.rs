@@ -22,7 +22,16 @@ pub struct StreamHoldLayer {
 impl StreamHoldLayer {
     /// Holds the headers of the streams that the other layers' checks hold.
     pub fn new(policy: Policy) -> Self {
-        Self { station: Station::new(policy, None, Some(Plan { hold_headers: true, ..Plan::default() })) }
+        Self {
+            station: Station::new(
+                policy,
+                None,
+                Some(Plan {
+                    hold_headers: true,
+                    ..Plan::default()
+                }),
+            ),
+        }
     }
 
     /// Holds every stream, also those that could be live.

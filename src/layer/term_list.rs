@@ -29,7 +29,9 @@ pub struct TermListLayer {
 impl TermListLayer {
     /// Enforces the lists of `policy`.
     pub fn new(policy: Policy) -> Self {
-        Self { station: Station::new(policy, None, Some(Plan::terms())) }
+        Self {
+            station: Station::new(policy, None, Some(Plan::terms())),
+        }
     }
 }
 

@@ -25,15 +25,27 @@ impl PolicyError {
     }
 
     pub(super) fn new(message: impl Into<String>) -> Self {
-        Self { file: None, line: None, keys: Vec::new(), message: message.into() }
+        Self {
+            file: None,
+            line: None,
+            keys: Vec::new(),
+            message: message.into(),
+        }
     }
 
     pub(super) fn at(keys: &[&dyn fmt::Display], message: impl Into<String>) -> Self {
-        Self { keys: keys.iter().map(ToString::to_string).collect(), ..Self::new(message) }
+        Self {
+            keys: keys.iter().map(ToString::to_string).collect(),
+            ..Self::new(message)
+        }
     }
 
     pub(super) fn in_file(file: &Path, line: Option<usize>, message: impl Into<String>) -> Self {
-        Self { file: Some(file.to_owned()), line, ..Self::new(message) }
+        Self {
+            file: Some(file.to_owned()),
+            line,
+            ..Self::new(message)
+        }
     }
 }
 
@@ -62,7 +74,8 @@ impl std::error::Error for PolicyError {}
 
 /// Escapes control characters, and those that reorder the text around them.
 pub(crate) fn printable(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::new(), |mut shown, c| {
         if is_unsafe(c) {
             shown.extend(c.escape_default())
@@ -74,9 +87,16 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// "; did you mean …?" if one of `known` is close to what was written.
-pub(super) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(super) fn suggestion<'a>(
+    written: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     let written = written.to_lowercase();
-    let scored = known.into_iter().map(|word| (strsim::jaro(&written, &word.to_lowercase()), word));
-    let (_, best) = scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let scored = known
+        .into_iter()
+        .map(|word| (strsim::jaro(&written, &word.to_lowercase()), word));
+    let (_, best) = scored
+        .filter(|(score, _)| *score > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!("; did you mean `{best}`?"))
 }

@@ -87,16 +87,25 @@ impl Policy {
     pub async fn reload(&self) -> Result<(), PolicyError> {
         let policy = self.clone();
         let reloaded = tokio::task::spawn_blocking(move || policy.reload_now()).await;
-        let reloaded = reloaded.unwrap_or_else(|_| Err(PolicyError::new("the reload was cancelled")));
+        let reloaded =
+            reloaded.unwrap_or_else(|_| Err(PolicyError::new("the reload was cancelled")));
         reloaded.inspect_err(|_| meter::count(meter::RELOAD_FAILURES, &[], 1))
     }
 
     /// The policy file and its term files: what to watch for calling [`reload`](Self::reload).
     pub fn files(&self) -> Vec<PathBuf> {
         let source = self.snapshot().source.clone();
-        let named =
-            source.model.term_lists.iter().flat_map(|list| list.forbidden_file.iter().chain(&list.required_file));
-        source.file.iter().cloned().chain(named.map(|file| source.resolve(file))).collect()
+        let named = source
+            .model
+            .term_lists
+            .iter()
+            .flat_map(|list| list.forbidden_file.iter().chain(&list.required_file));
+        source
+            .file
+            .iter()
+            .cloned()
+            .chain(named.map(|file| source.resolve(file)))
+            .collect()
     }
 
     /// What is allowed but probably not meant, such as a judge that can never be asked.
@@ -115,7 +124,9 @@ impl Policy {
     /// ```
     pub fn add_observer(&self, observer: impl Fn(&AuditEvent) + Send + Sync + 'static) {
         let observer: Observer = Arc::new(observer);
-        self.0.observers.rcu(|known| known.iter().chain([&observer]).cloned().collect::<Vec<_>>());
+        self.0
+            .observers
+            .rcu(|known| known.iter().chain([&observer]).cloned().collect::<Vec<_>>());
     }
 
     /// Masks the secrets in a text, and the personal data and patterns that the policy names.
@@ -141,21 +152,37 @@ impl Policy {
         let (stage, outcome) = (event.stage.as_str(), event.outcome.as_str());
         meter::count(
             meter::EVENTS,
-            &[("guardrail", event.guardrail.clone().into()), ("stage", stage.into()), ("outcome", outcome.into())],
+            &[
+                ("guardrail", event.guardrail.clone().into()),
+                ("stage", stage.into()),
+                ("outcome", outcome.into()),
+            ],
             1,
         );
-        self.0.observers.load().iter().for_each(|observer| observer(event));
+        self.0
+            .observers
+            .load()
+            .iter()
+            .for_each(|observer| observer(event));
     }
 
     fn new(source: Source) -> Result<Self, PolicyError> {
         let snapshot = Snapshot::compile(Arc::new(source))?;
         snapshot.first_unreadable()?;
         let current = ArcSwap::from_pointee(snapshot);
-        Ok(Self(Arc::new(Shared { current, observers: ArcSwap::default(), reloading: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            current,
+            observers: ArcSwap::default(),
+            reloading: Mutex::default(),
+        })))
     }
 
     fn reload_now(&self) -> Result<(), PolicyError> {
-        let _one_at_a_time = self.0.reloading.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = self
+            .0
+            .reloading
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let last = self.snapshot();
         let (next, outcome) = match reread(&last.source).and_then(Snapshot::compile) {
             Ok(next) => {
@@ -188,9 +215,9 @@ impl Default for Policy {
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Model::deserialize(deserializer)? {
-            model if model == Model::default() => {
-                Err(D::Error::custom("the policy is empty; use Policy::default() to mask secrets and nothing else"))
-            }
+            model if model == Model::default() => Err(D::Error::custom(
+                "the policy is empty; use Policy::default() to mask secrets and nothing else",
+            )),
             model => Self::new(Source::of(model)).map_err(D::Error::custom),
         }
     }

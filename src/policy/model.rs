@@ -72,7 +72,9 @@ pub(crate) struct Model {
 
 impl Model {
     pub(crate) fn configuration(&self, uid: i64) -> Option<&Configuration> {
-        self.configurations.iter().find(|configuration| configuration.uid == uid)
+        self.configurations
+            .iter()
+            .find(|configuration| configuration.uid == uid)
     }
 
     pub(crate) fn provider_of(&self, configuration: &Configuration) -> Option<&Provider> {
@@ -80,9 +82,14 @@ impl Model {
     }
 
     /// The sets that a judge's tags select, in policy order.
-    pub(crate) fn rule_sets_of<'a>(&'a self, judge: &'a Judge) -> impl Iterator<Item = &'a RuleSet> {
+    pub(crate) fn rule_sets_of<'a>(
+        &'a self,
+        judge: &'a Judge,
+    ) -> impl Iterator<Item = &'a RuleSet> {
         let selected = |tag: &String| judge.tags.iter().any(|wanted| same_name(wanted, tag));
-        self.rule_sets.iter().filter(move |set| set.tags.iter().any(selected))
+        self.rule_sets
+            .iter()
+            .filter(move |set| set.tags.iter().any(selected))
     }
 }
 
@@ -108,7 +115,9 @@ impl Provider {
     /// The base URL with a call's path and query appended. A `/v1` on both sides is written once.
     pub(crate) fn url_of(&self, path_and_query: &str) -> String {
         let base = self.url.trim_end_matches('/');
-        let shared = base.strip_suffix("/v1").filter(|_| path_and_query.starts_with("/v1/"));
+        let shared = base
+            .strip_suffix("/v1")
+            .filter(|_| path_and_query.starts_with("/v1/"));
         [shared.unwrap_or(base), path_and_query].concat()
     }
 }
@@ -231,12 +240,18 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { request_bytes: 32 << 20, answer_bytes: 64 << 20, keep_alive_secs: 30, idle_secs: 600 }
+        Self {
+            request_bytes: 32 << 20,
+            answer_bytes: 64 << 20,
+            keep_alive_secs: 30,
+            idle_secs: 600,
+        }
     }
 }
 
 /// The code with which a language tag begins: `de` of `de-AT`. What is no tag, such as `*` or `German`, has none.
 pub(super) fn base_language(tag: &str) -> Option<&str> {
     let base = tag.trim().split(['-', '_', ';', ',', '.']).next()?;
-    ((2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic())).then_some(base)
+    ((2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        .then_some(base)
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::model::{Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, base_language, same_name};
+use super::model::{
+    Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, base_language, same_name,
+};
 use super::snapshot::{ListTerms, Snapshot};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
@@ -37,19 +39,34 @@ pub(crate) struct List<'a> {
 
 impl Model {
     pub(crate) fn has_rules(&self) -> bool {
-        !self.term_lists.is_empty() || self.configurations.iter().any(|it| it.active_judge().is_some())
+        !self.term_lists.is_empty()
+            || self
+                .configurations
+                .iter()
+                .any(|it| it.active_judge().is_some())
     }
 
     /// The uid of the configuration that a call runs on, whether or not that exists.
     pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
-        let by_site = || self.sites.iter().find(|(name, _)| context.site().is_some_and(|site| same_name(name, site)));
-        context.configuration().or_else(|| by_site().map(|(_, &uid)| uid)).or(self.default_configuration)
+        let by_site = || {
+            self.sites
+                .iter()
+                .find(|(name, _)| context.site().is_some_and(|site| same_name(name, site)))
+        };
+        context
+            .configuration()
+            .or_else(|| by_site().map(|(_, &uid)| uid))
+            .or(self.default_configuration)
     }
 }
 
 impl Scope {
-    pub(crate) fn new(snapshot: Arc<Snapshot>, context: Option<ProviderCallContext>) -> Result<Self, Rejection> {
-        let refuse = |message: String| Err(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
+    pub(crate) fn new(
+        snapshot: Arc<Snapshot>,
+        context: Option<ProviderCallContext>,
+    ) -> Result<Self, Rejection> {
+        let refuse =
+            |message: String| Err(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
         let model = snapshot.model();
 
         if context.is_none() && model.default_configuration.is_none() && model.has_rules() {
@@ -62,30 +79,52 @@ impl Scope {
         let context = context.unwrap_or_default();
         let own = model.own_uid(&context);
         if let Some(uid) = own
-            && !snapshot.sides.get(&uid).is_some_and(|(at, _)| model.configurations[*at].enabled)
+            && !snapshot
+                .sides
+                .get(&uid)
+                .is_some_and(|(at, _)| model.configurations[*at].enabled)
         {
-            return refuse(format!("The configuration {uid} does not exist or is disabled."));
+            return refuse(format!(
+                "The configuration {uid} does not exist or is disabled."
+            ));
         }
         let further = context.guardrail_configurations();
         if further.len() > MAX_FURTHER {
-            return refuse(format!("A call may name at most {MAX_FURTHER} further configurations."));
+            return refuse(format!(
+                "A call may name at most {MAX_FURTHER} further configurations."
+            ));
         }
 
         let (mut sides, mut lists) = (Vec::new(), Vec::new());
-        let (mut on_prompt, mut on_answer) = (vec![false; model.term_lists.len()], vec![false; model.term_lists.len()]);
-        let uids = own.into_iter().chain(further.into_iter().filter(|&uid| Some(uid) != own));
+        let (mut on_prompt, mut on_answer) = (
+            vec![false; model.term_lists.len()],
+            vec![false; model.term_lists.len()],
+        );
+        let uids = own
+            .into_iter()
+            .chain(further.into_iter().filter(|&uid| Some(uid) != own));
         for (side, numbers) in uids.filter_map(|uid| snapshot.sides.get(&uid)) {
             sides.push(*side);
             for &number in numbers {
                 let list = &model.term_lists[number];
-                if let Some(stated) = binding(list, &context).filter(|_| !on_prompt[number] && !on_answer[number]) {
+                if let Some(stated) =
+                    binding(list, &context).filter(|_| !on_prompt[number] && !on_answer[number])
+                {
                     on_prompt[number] = list.applies_to != AppliesTo::Answers;
                     on_answer[number] = list.applies_to != AppliesTo::Prompts;
                     lists.push((number, stated));
                 }
             }
         }
-        Ok(Self { snapshot, context, sides, has_own: own.is_some(), lists, on_prompt, on_answer })
+        Ok(Self {
+            snapshot,
+            context,
+            sides,
+            has_own: own.is_some(),
+            lists,
+            on_prompt,
+            on_answer,
+        })
     }
 
     pub(crate) fn model(&self) -> &Model {
@@ -97,31 +136,58 @@ impl Scope {
     }
 
     pub(crate) fn sides(&self) -> impl Iterator<Item = &Configuration> {
-        self.sides.iter().map(|&at| &self.model().configurations[at])
+        self.sides
+            .iter()
+            .map(|&at| &self.model().configurations[at])
     }
 
     pub(crate) fn lists(&self, stage: Stage) -> impl Iterator<Item = List<'_>> {
         let applies = self.search(stage).lists;
-        self.lists.iter().filter(|(number, _)| applies[*number]).map(move |&(number, stated)| {
-            let terms = &self.snapshot.lists[number];
-            let demands = stated && stage == Stage::Answer && !self.is_tool_step() && !terms.demanded.is_empty();
-            List { number, settings: &self.model().term_lists[number], terms, demands }
-        })
+        self.lists
+            .iter()
+            .filter(|(number, _)| applies[*number])
+            .map(move |&(number, stated)| {
+                let terms = &self.snapshot.lists[number];
+                let demands = stated
+                    && stage == Stage::Answer
+                    && !self.is_tool_step()
+                    && !terms.demanded.is_empty();
+                List {
+                    number,
+                    settings: &self.model().term_lists[number],
+                    terms,
+                    demands,
+                }
+            })
     }
 
     pub(crate) fn search(&self, stage: Stage) -> Search<'_> {
-        let lists = if stage == Stage::Prompt { &self.on_prompt } else { &self.on_answer };
-        Search { matcher: &self.snapshot.matcher, lists }
+        let lists = if stage == Stage::Prompt {
+            &self.on_prompt
+        } else {
+            &self.on_answer
+        };
+        Search {
+            matcher: &self.snapshot.matcher,
+            lists,
+        }
     }
 
     /// The strictest mode of all sides' judges.
     pub(crate) fn judge_mode(&self) -> Mode {
-        self.sides().filter_map(Configuration::active_judge).map(|judge| judge.mode).max().unwrap_or(Mode::Off)
+        self.sides()
+            .filter_map(Configuration::active_judge)
+            .map(|judge| judge.mode)
+            .max()
+            .unwrap_or(Mode::Off)
     }
 
     /// Whether the call goes without an optional guardrail. Naming a further configuration never brings that about.
     pub(crate) fn skips(&self, guardrail: &str) -> bool {
-        self.has_own && self.sides().all(|side| side.skip.iter().any(|id| id == guardrail))
+        self.has_own
+            && self
+                .sides()
+                .all(|side| side.skip.iter().any(|id| id == guardrail))
     }
 
     pub(crate) fn is_tool_step(&self) -> bool {
@@ -129,13 +195,16 @@ impl Scope {
     }
 
     pub(crate) fn only_reads(&self, tool: &str) -> bool {
-        self.context.read_tools().is_some_and(|mut reads| reads.any(|read| read == tool))
+        self.context
+            .read_tools()
+            .is_some_and(|mut reads| reads.any(|read| read == tool))
     }
 
     /// The first list that holds the answer's stream.
     pub(crate) fn holding_list(&self) -> Option<List<'_>> {
         self.lists(Stage::Answer).find(|list| {
-            let needs_all_prose = list.settings.stream == StreamMode::Hold || !list.terms.demanded.is_empty();
+            let needs_all_prose =
+                list.settings.stream == StreamMode::Hold || !list.terms.demanded.is_empty();
             list.terms.unreadable.is_some()
                 || match list.settings.action {
                     Action::Retry | Action::Approval => true,
@@ -153,12 +222,17 @@ impl Scope {
 /// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
 fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
     let site = (list.site.as_deref(), context.site());
-    let language = (list.language.as_deref().and_then(base_language), context.language().and_then(base_language));
-    [site, language].into_iter().try_fold(true, |all_stated, (bound, stated)| {
-        match (bound.filter(|bound| !bound.trim().is_empty()), stated) {
-            (None, _) => Some(all_stated),
-            (Some(_), None) => Some(false),
-            (Some(bound), Some(stated)) => same_name(bound, stated).then_some(all_stated),
-        }
-    })
+    let language = (
+        list.language.as_deref().and_then(base_language),
+        context.language().and_then(base_language),
+    );
+    [site, language]
+        .into_iter()
+        .try_fold(true, |all_stated, (bound, stated)| {
+            match (bound.filter(|bound| !bound.trim().is_empty()), stated) {
+                (None, _) => Some(all_stated),
+                (Some(_), None) => Some(false),
+                (Some(bound), Some(stated)) => same_name(bound, stated).then_some(all_stated),
+            }
+        })
 }

@@ -33,7 +33,11 @@ impl Source {
     }
 
     pub(super) fn resolve(&self, term_file: &Path) -> PathBuf {
-        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(term_file)
+        self.file
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .join(term_file)
     }
 
     fn locate(&self, mut error: PolicyError) -> PolicyError {
@@ -90,7 +94,10 @@ impl Snapshot {
     }
 
     pub(super) fn first_unreadable(&self) -> Result<(), PolicyError> {
-        self.lists.iter().find_map(|list| list.unreadable.clone()).map_or(Ok(()), Err)
+        self.lists
+            .iter()
+            .find_map(|list| list.unreadable.clone())
+            .map_or(Ok(()), Err)
     }
 
     fn build(source: Arc<Source>) -> Result<Self, PolicyError> {
@@ -107,24 +114,40 @@ impl Snapshot {
             ]
             .concat(),
         };
-        let lists = model.term_lists.iter().enumerate().map(|(at, list)| compiler.list(at, list));
+        let lists = model
+            .term_lists
+            .iter()
+            .enumerate()
+            .map(|(at, list)| compiler.list(at, list));
         let mut lists = lists.collect::<Result<Vec<_>, _>>()?;
-        let Compiler { matcher, digest, mut warnings, .. } = compiler;
+        let Compiler {
+            matcher,
+            digest,
+            mut warnings,
+            ..
+        } = compiler;
         let matcher = matcher.build();
         warnings.extend(clashes::check(model, &lists, &matcher)?);
         for term in matcher.terms().filter(|term| term.usage == Use::Required) {
             lists[term.list].demanded.push(term.index);
         }
-        lists.iter_mut().for_each(|list| list.demanded.sort_unstable());
+        lists
+            .iter_mut()
+            .for_each(|list| list.demanded.sort_unstable());
 
         let places = model.configurations.iter().enumerate();
-        let mut sides: BTreeMap<_, _> = places.map(|(at, side)| (side.uid, (at, Vec::new()))).collect();
+        let mut sides: BTreeMap<_, _> = places
+            .map(|(at, side)| (side.uid, (at, Vec::new())))
+            .collect();
         for (at, list) in model.term_lists.iter().enumerate() {
             for uid in &list.configurations {
                 sides.entry(*uid).and_modify(|(_, lists)| lists.push(at));
             }
         }
-        let warnings = warnings.into_iter().map(|warning| source.locate(warning)).collect();
+        let warnings = warnings
+            .into_iter()
+            .map(|warning| source.locate(warning))
+            .collect();
         Ok(Self {
             lists,
             matcher,
@@ -169,21 +192,57 @@ impl Compiler<'_> {
     fn list(&mut self, at: usize, list: &TermList) -> Result<ListTerms, PolicyError> {
         let mut terms = ListTerms::default();
         for (usage, key, inline, file, spellings) in [
-            (Use::Forbidden, "forbidden", &list.forbidden, &list.forbidden_file, &mut terms.forbidden),
-            (Use::Required, "required", &list.required, &list.required_file, &mut terms.required),
-            (Use::Allowed, "allowed", &list.allowed, &None, &mut Vec::new()),
+            (
+                Use::Forbidden,
+                "forbidden",
+                &list.forbidden,
+                &list.forbidden_file,
+                &mut terms.forbidden,
+            ),
+            (
+                Use::Required,
+                "required",
+                &list.required,
+                &list.required_file,
+                &mut terms.required,
+            ),
+            (
+                Use::Allowed,
+                "allowed",
+                &list.allowed,
+                &None,
+                &mut Vec::new(),
+            ),
         ] {
             for (index, spelling) in inline.iter().enumerate() {
                 let keys: [&dyn Display; 4] = [&"term_lists", &at, &key, &index];
-                let added = self.matcher.add(Term { list: at, usage, index }, spelling.trim());
+                let added = self.matcher.add(
+                    Term {
+                        list: at,
+                        usage,
+                        index,
+                    },
+                    spelling.trim(),
+                );
                 added.map_err(|fault| PolicyError::at(&keys, fault))?;
                 spellings.push(spelling.trim().to_owned());
             }
-            let odd = inline.iter().enumerate().find_map(|(index, term)| Some((index, clashes::oddity(term.trim())?)));
-            self.warnings.extend(odd.map(|(index, odd)| PolicyError::at(&[&"term_lists", &at, &key, &index], odd)));
-            if let Some(Err(mut error)) = file.as_ref().map(|file| self.file(at, usage, file, spellings)) {
+            let odd = inline
+                .iter()
+                .enumerate()
+                .find_map(|(index, term)| Some((index, clashes::oddity(term.trim())?)));
+            self.warnings.extend(
+                odd.map(|(index, odd)| PolicyError::at(&[&"term_lists", &at, &key, &index], odd)),
+            );
+            if let Some(Err(mut error)) = file
+                .as_ref()
+                .map(|file| self.file(at, usage, file, spellings))
+            {
                 self.digest.update(b"unreadable");
-                if file.iter().any(|file| file.to_string_lossy().contains(char::is_control)) {
+                if file
+                    .iter()
+                    .any(|file| file.to_string_lossy().contains(char::is_control))
+                {
                     error.message += ", and put a path with backslashes in single quotes";
                 }
                 error.message += &format!(" (`{key}_file` of the list {:?})", list.name);
@@ -194,16 +253,36 @@ impl Compiler<'_> {
         Ok(terms)
     }
 
-    fn file(&mut self, list: usize, usage: Use, file: &Path, spellings: &mut Vec<String>) -> Result<(), PolicyError> {
+    fn file(
+        &mut self,
+        list: usize,
+        usage: Use,
+        file: &Path,
+        spellings: &mut Vec<String>,
+    ) -> Result<(), PolicyError> {
         let path = self.source.resolve(file);
         let TermFile { terms, warning } = read_term_file(&path)?;
         self.warnings.extend(warning);
-        self.warnings.extend(terms.is_empty().then(|| PolicyError::in_file(&path, None, "holds no terms")));
-        let odd = terms.iter().find_map(|(line, term)| Some((*line, clashes::oddity(term)?)));
-        self.warnings.extend(odd.map(|(line, odd)| PolicyError::in_file(&path, Some(line), odd)));
+        self.warnings.extend(
+            terms
+                .is_empty()
+                .then(|| PolicyError::in_file(&path, None, "holds no terms")),
+        );
+        let odd = terms
+            .iter()
+            .find_map(|(line, term)| Some((*line, clashes::oddity(term)?)));
+        self.warnings
+            .extend(odd.map(|(line, odd)| PolicyError::in_file(&path, Some(line), odd)));
         spellings.reserve_exact(terms.len());
         for (line, spelling) in terms {
-            let added = self.matcher.add(Term { list, usage, index: spellings.len() }, &spelling);
+            let added = self.matcher.add(
+                Term {
+                    list,
+                    usage,
+                    index: spellings.len(),
+                },
+                &spelling,
+            );
             added.map_err(|fault| PolicyError::in_file(&path, Some(line), fault))?;
             self.digest.update(&spelling);
             self.digest.update([0xfe]);
@@ -218,5 +297,9 @@ use super::term_file::read as read_term_file;
 
 #[cfg(not(feature = "term-files"))]
 fn read_term_file(path: &Path) -> Result<TermFile, PolicyError> {
-    Err(PolicyError::in_file(path, None, "cannot be read; turn on the `term-files` feature of tower-guardrails"))
+    Err(PolicyError::in_file(
+        path,
+        None,
+        "cannot be read; turn on the `term-files` feature of tower-guardrails",
+    ))
 }

@@ -14,17 +14,30 @@ pub(super) fn load(path: &Path) -> Result<Source, PolicyError> {
 
 pub(super) fn parse(text: &str, file: Option<&Path>) -> Result<Source, PolicyError> {
     let file = file.map(Path::to_owned);
-    let fault = |line, message: String| PolicyError { file: file.clone(), line, ..PolicyError::new(message) };
-    if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
-        let message =
-            "the policy is empty, as it would be halfway through a save; add at least one key, such as `[limits]`";
+    let fault = |line, message: String| PolicyError {
+        file: file.clone(),
+        line,
+        ..PolicyError::new(message)
+    };
+    if text
+        .lines()
+        .map(str::trim)
+        .all(|line| line.is_empty() || line.starts_with('#'))
+    {
+        let message = "the policy is empty, as it would be halfway through a save; add at least one key, such as `[limits]`";
         return Err(fault(None, message.to_owned()));
     }
     match toml::from_str(text) {
-        Ok(model) => Ok(Source { model, file, text: Some(text.to_owned()) }),
+        Ok(model) => Ok(Source {
+            model,
+            file,
+            text: Some(text.to_owned()),
+        }),
         Err(error) => {
             let line = error.span().map(|span| line_at(text, span.start));
-            let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+            let written = line
+                .and_then(|line| text.lines().nth(line - 1))
+                .unwrap_or_default();
             Err(fault(line, with_fix(error.message().trim(), written)))
         }
     }
@@ -38,9 +51,13 @@ fn with_fix(message: &str, line: &str) -> String {
         if ["default_configuration", "pass_through"].contains(&written) {
             return format!("`{written}` belongs to no table; move it to the top of the file");
         }
-        let message =
-            message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown value", 1);
-        return match (suggestion(written, quoted), message.split_once(", expected")) {
+        let message = message
+            .replacen("unknown field", "unknown key", 1)
+            .replacen("unknown variant", "unknown value", 1);
+        return match (
+            suggestion(written, quoted),
+            message.split_once(", expected"),
+        ) {
             (Some(fix), Some((fault, _))) => format!("{fault}{fix}"),
             _ => message,
         };
@@ -50,10 +67,16 @@ fn with_fix(message: &str, line: &str) -> String {
         () if message.contains("expected a sequence") && line.trim_start().starts_with('[') => {
             "; this table can repeat, so write its header in double brackets"
         }
-        () if message.contains("expected a sequence") => "; write a list in brackets, such as [1] or [\"a\"]",
-        () if message.starts_with("invalid type: string") => "; write a number, true or false without quotes",
+        () if message.contains("expected a sequence") => {
+            "; write a list in brackets, such as [1] or [\"a\"]"
+        }
+        () if message.starts_with("invalid type: string") => {
+            "; write a number, true or false without quotes"
+        }
         () if line.starts_with("```") => "; remove the Markdown fence around the policy",
-        () if line.contains(['“', '”', '„', '‘', '’']) => "; use straight quotes (\") around a text",
+        () if line.contains(['“', '”', '„', '‘', '’']) => {
+            "; use straight quotes (\") around a text"
+        }
         () if line.contains('\u{a0}') => "; replace the no-break space in this line by a plain one",
         () if message.contains("escape") || message.contains("unicode") => {
             "; put a text with backslashes in single quotes"
@@ -79,5 +102,9 @@ pub(super) fn line_of(text: &str, keys: &[String]) -> Option<usize> {
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
 }

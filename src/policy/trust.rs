@@ -19,37 +19,62 @@ pub(crate) struct Bench<'a> {
 impl Model {
     /// The zone that wrote a call's text: always its own provider's.
     pub(crate) fn writer_zone(&self, own: Option<&Configuration>) -> Zone {
-        own.and_then(|own| self.provider_of(own)?.trust_zone).unwrap_or(Zone::Local)
+        own.and_then(|own| self.provider_of(own)?.trust_zone)
+            .unwrap_or(Zone::Local)
     }
 
     /// The judge's bench for text written in `writer`, or why it cannot be asked.
     pub(crate) fn bench<'a>(&'a self, judge: &'a Judge, writer: Zone) -> Result<Bench<'a>, String> {
         let sets = self.rule_sets_of(judge);
-        let rules: Vec<_> = sets.flat_map(|set| set.rules.iter().map(move |rule| (set, rule.as_str()))).collect();
+        let rules: Vec<_> = sets
+            .flat_map(|set| set.rules.iter().map(move |rule| (set, rule.as_str())))
+            .collect();
         if rules.is_empty() {
             return Err(format!("no rule has one of its tags {:?}", judge.tags));
         }
-        let uid = judge.configuration.ok_or("it names no judging `configuration`")?;
-        let judging = self.configuration(uid).ok_or_else(|| format!("its configuration {uid} does not exist"))?;
+        let uid = judge
+            .configuration
+            .ok_or("it names no judging `configuration`")?;
+        let judging = self
+            .configuration(uid)
+            .ok_or_else(|| format!("its configuration {uid} does not exist"))?;
         if !judging.enabled {
             return Err(format!("its configuration {uid} is disabled"));
         }
-        let (Some(provider), Some(model)) = (self.provider_of(judging), judging.model.as_deref()) else {
-            return Err(format!("its configuration {uid} needs both a `provider` and a `model`"));
+        let (Some(provider), Some(model)) = (self.provider_of(judging), judging.model.as_deref())
+        else {
+            return Err(format!(
+                "its configuration {uid} needs both a `provider` and a `model`"
+            ));
         };
         let zone = provider.trust_zone.unwrap_or(Zone::ExternalGlobal);
         if zone > writer {
-            return Err(format!("its zone {zone} is less trusted than {writer}, where the text is written"));
+            return Err(format!(
+                "its zone {zone} is less trusted than {writer}, where the text is written"
+            ));
         }
-        if let Some((set, _)) = rules.iter().find(|(set, _)| set.max_zone.is_some_and(|max| zone > max)) {
-            return Err(format!("its zone {zone} is beyond the `max_zone` of the rule set {:?}", set.name));
+        if let Some((set, _)) = rules
+            .iter()
+            .find(|(set, _)| set.max_zone.is_some_and(|max| zone > max))
+        {
+            return Err(format!(
+                "its zone {zone} is beyond the `max_zone` of the rule set {:?}",
+                set.name
+            ));
         }
-        Ok(Bench { provider, model, authorization: provider.api_key_env.as_deref().map(bearer).transpose()?, rules })
+        Ok(Bench {
+            provider,
+            model,
+            authorization: provider.api_key_env.as_deref().map(bearer).transpose()?,
+            rules,
+        })
     }
 }
 
 fn bearer(variable: &str) -> Result<HeaderValue, String> {
-    let key = std::env::var(variable).ok().filter(|key| !key.trim().is_empty());
+    let key = std::env::var(variable)
+        .ok()
+        .filter(|key| !key.trim().is_empty());
     let key = key.ok_or_else(|| format!("its key variable {variable} is not set"))?;
     let mut header = HeaderValue::try_from(format!("Bearer {}", key.trim()))
         .map_err(|_| format!("its key variable {variable} holds characters that no header may"))?;
@@ -63,24 +88,45 @@ pub(super) fn judge_warnings(model: &Model) -> Vec<PolicyError> {
     for (name, provider) in &model.providers {
         if let Some(Err(why)) = provider.api_key_env.as_deref().map(bearer) {
             let message = format!("the provider {name:?} cannot judge: {why}");
-            warnings.push(PolicyError::at(&[&"providers", name, &"api_key_env"], message));
+            warnings.push(PolicyError::at(
+                &[&"providers", name, &"api_key_env"],
+                message,
+            ));
         }
     }
-    let judging: BTreeSet<_> = model.configurations.iter().filter_map(|it| it.active_judge()?.configuration).collect();
+    let judging: BTreeSet<_> = model
+        .configurations
+        .iter()
+        .filter_map(|it| it.active_judge()?.configuration)
+        .collect();
     for (at, side) in model.configurations.iter().enumerate() {
-        let Some(judge) = side.active_judge() else { continue };
-        let mut warn = |when: &str, why: String| {
-            let message = format!("the judge of configuration {} will not be asked{when}: {why}", side.uid);
-            warnings.push(PolicyError::at(&[&"configurations", &at, &"judge"], message));
+        let Some(judge) = side.active_judge() else {
+            continue;
         };
-        let callers = model.configurations.iter().filter(|it| it.enabled && !judging.contains(&it.uid));
+        let mut warn = |when: &str, why: String| {
+            let message = format!(
+                "the judge of configuration {} will not be asked{when}: {why}",
+                side.uid
+            );
+            warnings.push(PolicyError::at(
+                &[&"configurations", &at, &"judge"],
+                message,
+            ));
+        };
+        let callers = model
+            .configurations
+            .iter()
+            .filter(|it| it.enabled && !judging.contains(&it.uid));
         let most_trusted = callers.min_by_key(|caller| model.writer_zone(Some(caller)));
         if let Err(why) = model.bench(judge, model.writer_zone(Some(side))) {
             warn("", why);
         } else if let Some(caller) = most_trusted
             && let Err(why) = model.bench(judge, model.writer_zone(Some(caller)))
         {
-            warn(&format!(" when a call on configuration {} names it", caller.uid), why);
+            warn(
+                &format!(" when a call on configuration {} names it", caller.uid),
+                why,
+            );
         }
     }
     warnings

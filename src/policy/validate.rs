@@ -26,28 +26,48 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
     references(model)?;
     lists_and_rules(model)?;
     for (at, prefix) in model.pass_through.iter().enumerate() {
-        ensure!(prefix.starts_with('/'), ["pass_through", at], "{prefix:?} is no path prefix; begin it with `/`");
+        ensure!(
+            prefix.starts_with('/'),
+            ["pass_through", at],
+            "{prefix:?} is no path prefix; begin it with `/`"
+        );
     }
     let limits = model.limits;
-    for (key, bytes) in [("request_bytes", limits.request_bytes), ("answer_bytes", limits.answer_bytes)] {
-        ensure!((1..=LARGEST_LIMIT).contains(&bytes), ["limits", key], "`{key}` must be from 1 to {LARGEST_LIMIT}");
+    for (key, bytes) in [
+        ("request_bytes", limits.request_bytes),
+        ("answer_bytes", limits.answer_bytes),
+    ] {
+        ensure!(
+            (1..=LARGEST_LIMIT).contains(&bytes),
+            ["limits", key],
+            "`{key}` must be from 1 to {LARGEST_LIMIT}"
+        );
     }
-    ensure!(limits.idle_secs > 0, ["limits", "idle_secs"], "`idle_secs` must be 1 or more");
+    ensure!(
+        limits.idle_secs > 0,
+        ["limits", "idle_secs"],
+        "`idle_secs` must be 1 or more"
+    );
     Ok(())
 }
 
 fn providers(model: &Model) -> Result<(), PolicyError> {
     for (name, provider) in &model.providers {
         let is_base = |url: Uri| {
-            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+            matches!(url.scheme_str(), Some("http" | "https"))
+                && url.host().is_some_and(|host| !host.is_empty())
         };
         ensure!(
             provider.url.parse().is_ok_and(is_base) && !provider.url.contains(['@', '?', '#']),
             ["providers", name, "url"],
             "the url of provider {name:?} is no base URL; write it like \"https://host:port/prefix\", without user or query"
         );
-        let is_variable =
-            |text: &String| !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        let is_variable = |text: &String| {
+            !text.is_empty()
+                && text
+                    .bytes()
+                    .all(|it| it.is_ascii_alphanumeric() || it == b'_')
+        };
         ensure!(
             provider.api_key_env.iter().all(is_variable),
             ["providers", name, "api_key_env"],
@@ -62,20 +82,39 @@ fn configurations(model: &Model) -> Result<(), PolicyError> {
     let mut uids = BTreeSet::new();
     for (at, configuration) in model.configurations.iter().enumerate() {
         let uid = configuration.uid;
-        ensure!(uid > 0, [KEY, at, "uid"], "the uid {uid} could never be named; use 1 or more");
-        ensure!(uids.insert(uid), [KEY, at, "uid"], "two configurations have the uid {uid}; give each its own");
+        ensure!(
+            uid > 0,
+            [KEY, at, "uid"],
+            "the uid {uid} could never be named; use 1 or more"
+        );
+        ensure!(
+            uids.insert(uid),
+            [KEY, at, "uid"],
+            "two configurations have the uid {uid}; give each its own"
+        );
         if let Some(name) = &configuration.provider {
             let fix = suggestion(name, model.providers.keys().map(String::as_str));
             let fix = fix.unwrap_or_else(|| format!("; add [providers.{name}]"));
-            ensure!(model.providers.contains_key(name), [KEY, at, "provider"], "there is no provider {name:?}{fix}");
+            ensure!(
+                model.providers.contains_key(name),
+                [KEY, at, "provider"],
+                "there is no provider {name:?}{fix}"
+            );
         }
         for skipped in &configuration.skip {
             let optional = !id::MANDATORY.contains(&skipped.as_str());
-            ensure!(optional, [KEY, at, "skip"], "the guardrail {skipped:?} is mandatory; remove it from `skip`");
+            ensure!(
+                optional,
+                [KEY, at, "skip"],
+                "the guardrail {skipped:?} is mandatory; remove it from `skip`"
+            );
         }
         let longest = longest_judge_call();
         ensure!(
-            configuration.judge.iter().all(|judge| (1..=longest).contains(&judge.timeout_secs)),
+            configuration
+                .judge
+                .iter()
+                .all(|judge| (1..=longest).contains(&judge.timeout_secs)),
             [KEY, at, "judge", "timeout_secs"],
             "a judge's `timeout_secs` must be from 1 to {longest}"
         );
@@ -93,9 +132,21 @@ fn references(model: &Model) -> Result<(), PolicyError> {
         );
     }
     for (at, (site, &uid)) in model.sites.iter().enumerate() {
-        ensure!(model.configuration(uid).is_some(), ["sites", site], "there is no configuration {uid}; {FIX}");
-        let is_first = !model.sites.keys().take(at).any(|earlier| same_name(earlier, site));
-        ensure!(is_first, ["sites", site], "the site {site:?} stands twice, in another letter case; keep one");
+        ensure!(
+            model.configuration(uid).is_some(),
+            ["sites", site],
+            "there is no configuration {uid}; {FIX}"
+        );
+        let is_first = !model
+            .sites
+            .keys()
+            .take(at)
+            .any(|earlier| same_name(earlier, site));
+        ensure!(
+            is_first,
+            ["sites", site],
+            "the site {site:?} stands twice, in another letter case; keep one"
+        );
     }
     Ok(())
 }
@@ -105,23 +156,42 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
     let mut names = BTreeSet::new();
     for (at, list) in model.term_lists.iter().enumerate() {
         let name = &list.name;
-        ensure!(!name.trim().is_empty(), [KEY, at, "name"], "a list needs a name, which rejections quote");
-        ensure!(names.insert(name), [KEY, at, "name"], "two lists are named {name:?}; rename one");
+        ensure!(
+            !name.trim().is_empty(),
+            [KEY, at, "name"],
+            "a list needs a name, which rejections quote"
+        );
+        ensure!(
+            names.insert(name),
+            [KEY, at, "name"],
+            "two lists are named {name:?}; rename one"
+        );
         ensure!(
             !list.configurations.is_empty(),
             [KEY, at, "configurations"],
             "the list {name:?} names no configuration; add at least one uid"
         );
-        let language = list.language.as_deref().map(str::trim).filter(|language| !language.is_empty());
+        let language = list
+            .language
+            .as_deref()
+            .map(str::trim)
+            .filter(|language| !language.is_empty());
         ensure!(
-            language.is_none_or(|language| base_language(language).is_some() && !language.contains([',', ';', ' '])),
+            language
+                .is_none_or(|language| base_language(language).is_some()
+                    && !language.contains([',', ';', ' '])),
             [KEY, at, "language"],
             "the list {name:?} is bound to no language code; write one code, such as \"de\" or \"pt-BR\""
         );
     }
     for (at, set) in model.rule_sets.iter().enumerate() {
         let blank = set.rules.iter().any(|rule| rule.trim().is_empty());
-        ensure!(!blank, ["rule_sets", at, "rules"], "the rule set {:?} has a blank rule; remove it", set.name);
+        ensure!(
+            !blank,
+            ["rule_sets", at, "rules"],
+            "the rule set {:?} has a blank rule; remove it",
+            set.name
+        );
     }
     Ok(())
 }
@@ -129,18 +199,30 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
 pub(super) fn configuration_warnings(model: &Model) -> Vec<PolicyError> {
     let mut warnings = Vec::new();
     for (at, configuration) in model.configurations.iter().enumerate() {
-        let mut warn = |key: &str, what: String| warnings.push(PolicyError::at(&[&"configurations", &at, &key], what));
+        let mut warn = |key: &str, what: String| {
+            warnings.push(PolicyError::at(&[&"configurations", &at, &key], what))
+        };
         let uid = configuration.uid;
         if !configuration.enabled && model.default_configuration == Some(uid) {
             warn(
                 "enabled",
-                format!("the default configuration {uid} is disabled, so calls that name none are refused"),
+                format!(
+                    "the default configuration {uid} is disabled, so calls that name none are refused"
+                ),
             );
         }
         // Any other id may be a custom guardrail's.
-        let is_typo = |id: &&String| *id != id::CONTENT_FILTER && strsim::levenshtein(id, id::CONTENT_FILTER) <= 3;
+        let is_typo = |id: &&String| {
+            *id != id::CONTENT_FILTER && strsim::levenshtein(id, id::CONTENT_FILTER) <= 3
+        };
         if let Some(typo) = configuration.skip.iter().find(is_typo) {
-            warn("skip", format!("no built-in guardrail is named {typo:?}; did you mean `{}`?", id::CONTENT_FILTER));
+            warn(
+                "skip",
+                format!(
+                    "no built-in guardrail is named {typo:?}; did you mean `{}`?",
+                    id::CONTENT_FILTER
+                ),
+            );
         }
     }
     warnings
@@ -150,20 +232,39 @@ pub(super) fn list_warnings(model: &Model) -> Vec<PolicyError> {
     let mut warnings = Vec::new();
     for (at, list) in model.term_lists.iter().enumerate() {
         let mut warn = |key: &str, what: String| {
-            warnings.push(PolicyError::at(&[&"term_lists", &at, &key], format!("the list {:?} {what}", list.name)));
+            warnings.push(PolicyError::at(
+                &[&"term_lists", &at, &key],
+                format!("the list {:?} {what}", list.name),
+            ));
         };
-        let gone: Vec<_> = list.configurations.iter().filter(|&&uid| model.configuration(uid).is_none()).collect();
+        let gone: Vec<_> = list
+            .configurations
+            .iter()
+            .filter(|&&uid| model.configuration(uid).is_none())
+            .collect();
         if gone.len() == list.configurations.len() {
-            warn("configurations", format!("applies to nothing: none of its configurations {gone:?} exists"));
+            warn(
+                "configurations",
+                format!("applies to nothing: none of its configurations {gone:?} exists"),
+            );
         } else if !gone.is_empty() {
-            warn("configurations", format!("names configurations that do not exist: {gone:?}"));
+            warn(
+                "configurations",
+                format!("names configurations that do not exist: {gone:?}"),
+            );
         }
         let requires = !list.required.is_empty() || list.required_file.is_some();
         if !requires && list.forbidden.is_empty() && list.forbidden_file.is_none() {
-            warn("name", "applies to nothing: it has no forbidden or required terms".to_owned());
+            warn(
+                "name",
+                "applies to nothing: it has no forbidden or required terms".to_owned(),
+            );
         }
         if list.applies_to == AppliesTo::Prompts && (requires || list.action == Action::Retry) {
-            warn("applies_to", "applies to prompts, where required terms and `retry` mean nothing".to_owned());
+            warn(
+                "applies_to",
+                "applies to prompts, where required terms and `retry` mean nothing".to_owned(),
+            );
         }
     }
     warnings

@@ -73,7 +73,12 @@ pub(super) struct Window<'a> {
 
 impl Automaton {
     pub(super) fn catalogue() -> Self {
-        let whole = RULES.iter().flat_map(|rule| [rule.lead.to_owned(), format!("(?:{})(?:{})", rule.lead, rule.body)]);
+        let whole = RULES.iter().flat_map(|rule| {
+            [
+                rule.lead.to_owned(),
+                format!("(?:{})(?:{})", rule.lead, rule.body),
+            ]
+        });
         Self::built_in(Set::Catalogue, whole)
     }
 
@@ -89,10 +94,15 @@ impl Automaton {
     pub(super) fn operator(pattern: &str) -> Result<Self, String> {
         let hir = regex_syntax::parse(pattern).map_err(|error| {
             let report = error.to_string();
-            format!("is not a valid regex: {}", report.rsplit("error: ").next().unwrap_or_default())
+            format!(
+                "is not a valid regex: {}",
+                report.rsplit("error: ").next().unwrap_or_default()
+            )
         })?;
         if hir.properties().maximum_len() == Some(0) || hir.properties().minimum_len().is_none() {
-            return Err("can match nothing but the empty string; write what is to be masked".to_owned());
+            return Err(
+                "can match nothing but the empty string; write what is to be masked".to_owned(),
+            );
         }
         Self::new(Set::Operator, &[map_looks(&hir, |look| Hir::look(ascii_look(look)))]).ok_or_else(|| {
             "is too large; use shorter repetitions, or ASCII classes such as [A-Za-z0-9] in place of \\w".to_owned()
@@ -100,25 +110,64 @@ impl Automaton {
     }
 
     fn built_in(set: Set, patterns: impl IntoIterator<Item = String>) -> Self {
-        let parse = |pattern: String| ParserBuilder::new().unicode(false).utf8(false).build().parse(&pattern).ok();
+        let parse = |pattern: String| {
+            ParserBuilder::new()
+                .unicode(false)
+                .utf8(false)
+                .build()
+                .parse(&pattern)
+                .ok()
+        };
         let patterns: Option<Vec<Hir>> = patterns.into_iter().map(parse).collect();
-        patterns.and_then(|patterns| Self::new(set, &patterns)).expect("the built-in patterns compile")
+        patterns
+            .and_then(|patterns| Self::new(set, &patterns))
+            .expect("the built-in patterns compile")
     }
 
     fn new(set: Set, patterns: &[Hir]) -> Option<Self> {
-        let kind = if matches!(set, Set::Operator) { MatchKind::LeftmostFirst } else { MatchKind::All };
+        let kind = if matches!(set, Set::Operator) {
+            MatchKind::LeftmostFirst
+        } else {
+            MatchKind::All
+        };
         let dfa = dense_dfa(patterns, kind)?;
-        let start = |before| dfa.start_state(&start::Config::new().anchored(Anchored::Yes).look_behind(before)).ok();
-        let starts = (0..=u8::MAX).map(Some).chain([None]).map(start).collect::<Option<_>>()?;
+        let start = |before| {
+            dfa.start_state(
+                &start::Config::new()
+                    .anchored(Anchored::Yes)
+                    .look_behind(before),
+            )
+            .ok()
+        };
+        let starts = (0..=u8::MAX)
+            .map(Some)
+            .chain([None])
+            .map(start)
+            .collect::<Option<_>>()?;
         // Every other pattern is the catalogue's leads, and the only pattern of any other set.
-        let sought = Hir::alternation(patterns.iter().step_by(2).map(|hir| map_looks(hir, |_| Hir::empty())).collect());
+        let sought = Hir::alternation(
+            patterns
+                .iter()
+                .step_by(2)
+                .map(|hir| map_looks(hir, |_| Hir::empty()))
+                .collect(),
+        );
         let config = meta::Config::new().utf8_empty(false).onepass(false);
-        let finder = meta::Builder::new().configure(config).build_from_hir(&sought).ok()?;
+        let finder = meta::Builder::new()
+            .configure(config)
+            .build_from_hir(&sought)
+            .ok()?;
         let sieve = match set {
             Set::Catalogue => Some(Sieve::new(&dfa, start(Some(b' '))?)?),
             _ => None,
         };
-        Some(Self { set, dfa, starts, finder, sieve })
+        Some(Self {
+            set,
+            dfa,
+            starts,
+            finder,
+            sieve,
+        })
     }
 
     /// Feeds the window from index `at` on. With `end`, the text ends there.
@@ -131,13 +180,21 @@ impl Automaton {
         masks: &mut Vec<Mask>,
     ) {
         let bytes = window.text.as_bytes();
-        if end && runs.is_empty() && self.sieve.as_ref().is_some_and(|sieve| !sieve.admits(&bytes[at..])) {
+        if end
+            && runs.is_empty()
+            && self
+                .sieve
+                .as_ref()
+                .is_some_and(|sieve| !sieve.admits(&bytes[at..]))
+        {
             return;
         }
         let mut step_until = if end { at } else { bytes.len() };
         while at < bytes.len() {
             if runs.is_empty() && at >= step_until {
-                let Some(found) = self.finder.search(&Input::new(bytes).range(at..)) else { return };
+                let Some(found) = self.finder.search(&Input::new(bytes).range(at..)) else {
+                    return;
+                };
                 (at, step_until) = (found.start(), found.end());
                 if at == bytes.len() {
                     return;
@@ -170,15 +227,27 @@ impl Automaton {
                 && run.body != end
                 && !window.text.as_bytes()[run.start - window.base..].contains(&b'@')
         };
-        runs.iter_mut().filter(is_word).map(|run| run.body = end).count() > 0
+        runs.iter_mut()
+            .filter(is_word)
+            .map(|run| run.body = end)
+            .count()
+            > 0
     }
 
     fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Mask>) {
         let (bytes, offset) = (window.text.as_bytes(), window.base + at);
         let state = self.start_state(&bytes[..at]);
-        if !self.dfa.is_dead_state(self.dfa.next_state(state, bytes[at])) {
+        if !self
+            .dfa
+            .is_dead_state(self.dfa.next_state(state, bytes[at]))
+        {
             let body = (!matches!(self.set, Set::Catalogue)).then_some(offset);
-            runs.push(Run { state, start: offset, body, longest: None });
+            runs.push(Run {
+                state,
+                start: offset,
+                body,
+                longest: None,
+            });
         }
         for run in runs.iter_mut() {
             run.state = self.dfa.next_state(run.state, bytes[at]);
@@ -188,7 +257,12 @@ impl Automaton {
         let mut kept = 0;
         for index in 0..runs.len() {
             let run = runs[index];
-            let twins = || runs[..kept].iter().filter(|earlier| earlier.state == run.state).count();
+            let twins = || {
+                runs[..kept]
+                    .iter()
+                    .filter(|earlier| earlier.state == run.state)
+                    .count()
+            };
             if self.dfa.is_dead_state(run.state) || twins() >= self.max_twins() {
                 self.conclude(&run, window, masks);
             } else {
@@ -202,7 +276,11 @@ impl Automaton {
     /// How many runs may share a state. An earlier one will match whatever a later one would, and more. But a
     /// credential can stand inside what turns out to be none, such as a link after `password:`.
     fn max_twins(&self) -> usize {
-        if matches!(self.set, Set::Catalogue) { 4 } else { 1 }
+        if matches!(self.set, Set::Catalogue) {
+            4
+        } else {
+            1
+        }
     }
 
     fn start_state(&self, before: &[u8]) -> StateID {
@@ -211,7 +289,9 @@ impl Automaton {
             _ if ends_with_escape(before) => b' ',
             [.., b'%', b'2' | b'3', _] => b' ',
             // An underscore, or the end of a terminal's colour code
-            [.., b'_'] | [.., b'[' | b'0'..=b'9', b'm'] if !matches!(self.set, Set::Operator) => b' ',
+            [.., b'_'] | [.., b'[' | b'0'..=b'9', b'm'] if !matches!(self.set, Set::Operator) => {
+                b' '
+            }
             [.., byte] => *byte,
         };
         self.starts[usize::from(previous)]
@@ -223,12 +303,20 @@ impl Automaton {
         if !self.dfa.is_match_state(run.state) {
             return;
         }
-        let patterns = (0..self.dfa.match_len(run.state)).map(|n| self.dfa.match_pattern(run.state, n).as_usize());
-        let is_lead = |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern.is_multiple_of(2);
+        let patterns = (0..self.dfa.match_len(run.state))
+            .map(|n| self.dfa.match_pattern(run.state, n).as_usize());
+        let is_lead =
+            |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern.is_multiple_of(2);
         if patterns.clone().any(|pattern| is_lead(&pattern)) {
             (run.body, run.longest) = (Some(end), None);
-        } else if let (Some(pattern), Some(body)) = (patterns.min(), run.body.filter(|&body| body < end)) {
-            run.longest = Some(Longest { rule: pattern / 2, body, end });
+        } else if let (Some(pattern), Some(body)) =
+            (patterns.min(), run.body.filter(|&body| body < end))
+        {
+            run.longest = Some(Longest {
+                rule: pattern / 2,
+                body,
+                end,
+            });
         }
     }
 
@@ -260,7 +348,8 @@ impl Automaton {
     }
 
     fn confirmed(&self, start: usize, longest: Longest, window: Window<'_>) -> Option<Mask> {
-        let [start, body, end] = [start, longest.body, longest.end].map(|offset| offset - window.base);
+        let [start, body, end] =
+            [start, longest.body, longest.end].map(|offset| offset - window.base);
         let candidate = Candidate {
             before: &window.text.as_bytes()[start.saturating_sub(CONTEXT)..start],
             lead: window.text.get(start..body)?,
@@ -284,10 +373,21 @@ fn dense_dfa(patterns: &[Hir], kind: MatchKind) -> Option<dense::DFA<Vec<u32>>> 
         .utf8(false)
         .nfa_size_limit(Some(MAX_BYTES))
         .which_captures(thompson::WhichCaptures::None);
-    let nfa = thompson::Compiler::new().configure(config).build_many_from_hir(patterns).ok()?;
-    let config = dense::Config::new().match_kind(kind).start_kind(StartKind::Anchored).accelerate(false);
-    let config = config.dfa_size_limit(Some(MAX_BYTES)).determinize_size_limit(Some(MAX_BYTES));
-    dense::Builder::new().configure(config).build_from_nfa(&nfa).ok()
+    let nfa = thompson::Compiler::new()
+        .configure(config)
+        .build_many_from_hir(patterns)
+        .ok()?;
+    let config = dense::Config::new()
+        .match_kind(kind)
+        .start_kind(StartKind::Anchored)
+        .accelerate(false);
+    let config = config
+        .dfa_size_limit(Some(MAX_BYTES))
+        .determinize_size_limit(Some(MAX_BYTES));
+    dense::Builder::new()
+        .configure(config)
+        .build_from_nfa(&nfa)
+        .ok()
 }
 
 fn map_looks(hir: &Hir, map: fn(Look) -> Hir) -> Hir {

@@ -62,7 +62,11 @@ const DOTTED: &str = r"[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*";
 
 pub(super) const RULES: &[Rule] = &[
     // OpenAI, Anthropic, OpenRouter, and the many providers that copy the bare prefix.
-    rule("sk-(?:proj|svcacct|admin|ant|or)-", BASE64_URL, Check::Random(12)),
+    rule(
+        "sk-(?:proj|svcacct|admin|ant|or)-",
+        BASE64_URL,
+        Check::Random(12),
+    ),
     rule(r"\bsk-", BASE64_URL, Check::Random(20)),
     // Google
     rule(r"\bAIza", BASE64_URL, Check::Length(30)),
@@ -70,21 +74,41 @@ pub(super) const RULES: &[Rule] = &[
     rule(r"\b(?:1//0|AQ\.)", BASE64_URL, Check::Random(40)),
     rule("GOCSPX-", BASE64_URL, Check::Length(20)),
     // AWS. Its secret keys have no prefix and are found as assignments.
-    rule(r"\b(?:AKIA|ASIA|ABIA|ACCA)", "[A-Z0-9]{16}[A-Za-z0-9]*", Check::Length(16)),
+    rule(
+        r"\b(?:AKIA|ASIA|ABIA|ACCA)",
+        "[A-Z0-9]{16}[A-Za-z0-9]*",
+        Check::Length(16),
+    ),
     rule(r"\bABSK", BASE64, Check::Random(60)),
     // GitHub
     rule("gh[pousr]_", BASE62, Check::Random(20)),
     rule("github_pat_", "[A-Za-z0-9_]+", Check::Random(20)),
     // GitLab
-    rule("gl(?:pat|ptt|dt|rt|cbt|oas|soat|agent|ft|imt|ffct)-|GR1348941", DOTTED, Check::Random(20)),
+    rule(
+        "gl(?:pat|ptt|dt|rt|cbt|oas|soat|agent|ft|imt|ffct)-|GR1348941",
+        DOTTED,
+        Check::Random(20),
+    ),
     // Slack
-    rule("(?:xox[abcdeoprs]|xapp)-", "[A-Za-z0-9%-]+", Check::Random(10)),
-    rule(r"hooks\.slack\.com/(?:services|workflows|triggers)/", "[A-Za-z0-9/]+", Check::Random(20)),
+    rule(
+        "(?:xox[abcdeoprs]|xapp)-",
+        "[A-Za-z0-9%-]+",
+        Check::Random(10),
+    ),
+    rule(
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/",
+        "[A-Za-z0-9/]+",
+        Check::Random(20),
+    ),
     // Stripe
     rule("[sr]k_(?:live|test)_", BASE62, Check::Random(10)),
     rule("whsec_", BASE64, Check::Random(20)),
     // SendGrid
-    rule(r"\bSG\.", r"[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+", Check::Random(40)),
+    rule(
+        r"\bSG\.",
+        r"[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+",
+        Check::Random(40),
+    ),
     // Hugging Face, npm, Groq
     rule(r"\b(?:hf|api_org|npm|gsk)_", BASE62, Check::Random(30)),
     // xAI, Perplexity
@@ -92,10 +116,22 @@ pub(super) const RULES: &[Rule] = &[
     // PyPI
     rule("pypi-", BASE64_URL, Check::Random(40)),
     // JSON web tokens, signed or encrypted
-    rule(r"\be(?:yJ|yA|wo)", r"[A-Za-z0-9_-]+=*\.[A-Za-z0-9_-]*=*(?:\.[A-Za-z0-9_-]+=*)+", Check::Random(24)),
-    rule(r"\b(?i:bearer)[ \t]+", r"(?:[0-9]+\|)?[A-Za-z0-9._~+/-]+=*", Check::Bearer),
+    rule(
+        r"\be(?:yJ|yA|wo)",
+        r"[A-Za-z0-9_-]+=*\.[A-Za-z0-9_-]*=*(?:\.[A-Za-z0-9_-]+=*)+",
+        Check::Random(24),
+    ),
+    rule(
+        r"\b(?i:bearer)[ \t]+",
+        r"(?:[0-9]+\|)?[A-Za-z0-9._~+/-]+=*",
+        Check::Bearer,
+    ),
     rule(r"\b(?i:basic)[ \t]+", BASE64, Check::Basic),
-    rule(r"(?i:authorization):[ \t]*(?i:token|apikey|key)[ \t]+", "[A-Za-z0-9._~+/-]+=*", Check::Bearer),
+    rule(
+        r"(?i:authorization):[ \t]*(?i:token|apikey|key)[ \t]+",
+        "[A-Za-z0-9._~+/-]+=*",
+        Check::Bearer,
+    ),
     rule(
         r#":\\*/\\*/[!#-&(-.0-9;=A-Z_a-z@~]*:"#,
         r#"(?:[^\s/"`<>\\]+|[^\s/@"`<>\\]*/[^\s@"`<>\\]*)@"#,
@@ -116,7 +152,11 @@ pub(super) const RULES: &[Rule] = &[
         "[A-Za-z0-9!#$%*+./@^_~-]+",
         Check::Mixed,
     ),
-    rule(r#"[ ](?:-u|--user)[ ]["']?"#, "[A-Za-z0-9._@-]+:[A-Za-z0-9!#$%*+./@^_~-]+", Check::Mixed),
+    rule(
+        r#"[ ](?:-u|--user)[ ]["']?"#,
+        "[A-Za-z0-9._@-]+:[A-Za-z0-9!#$%*+./@^_~-]+",
+        Check::Mixed,
+    ),
     // Other credential parameters are assignments.
     rule(
         r"(?:[?&]|&amp;|\\u0026)(?i:key|sig|auth|(?:x-amz-|x-goog-)?signature)=",

@@ -43,7 +43,14 @@ impl Detector {
 
     /// `find` for the string of a JSON member, which is masked whole if its `name` makes it a credential.
     pub(crate) fn find_in_member(&self, name: &str, text: &str) -> Vec<Mask> {
-        if self.is_assigned(name, text) { vec![Mask { range: 0..text.len(), with: MASK }] } else { self.find(text) }
+        if self.is_assigned(name, text) {
+            vec![Mask {
+                range: 0..text.len(),
+                with: MASK,
+            }]
+        } else {
+            self.find(text)
+        }
     }
 
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -56,7 +63,11 @@ impl Detector {
             masked.extend([&text[from..secret.range.start], secret.with]);
             from = secret.range.end;
         }
-        if from == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[from..]) }
+        if from == 0 {
+            Cow::Borrowed(text)
+        } else {
+            Cow::Owned(masked + &text[from..])
+        }
     }
 
     /// Whether the member would be masked whole if its JSON stood in a text.
@@ -64,9 +75,23 @@ impl Detector {
         if name.is_empty() || text.len() > MAX_ASSIGNED {
             return false;
         }
-        let (member, mut masks) = (format!("{name}\":{}", serde_json::Value::from(text)), Vec::new());
-        self.0[0].feed(&mut Vec::new(), Window { text: &member, base: 0 }, 0, true, &mut masks);
-        masks.iter().any(|mask| mask.range == (name.len() + 3..member.len() - 1))
+        let (member, mut masks) = (
+            format!("{name}\":{}", serde_json::Value::from(text)),
+            Vec::new(),
+        );
+        self.0[0].feed(
+            &mut Vec::new(),
+            Window {
+                text: &member,
+                base: 0,
+            },
+            0,
+            true,
+            &mut masks,
+        );
+        masks
+            .iter()
+            .any(|mask| mask.range == (name.len() + 3..member.len() - 1))
     }
 }
 
@@ -89,28 +114,57 @@ impl Scanner {
         self.text.push_str(text);
         self.runs.resize(detector.0.len(), Vec::new());
         for (automaton, runs) in detector.0.iter().zip(&mut self.runs) {
-            automaton.feed(runs, Window { text: &self.text, base: self.base }, at, end, &mut self.masks);
+            automaton.feed(
+                runs,
+                Window {
+                    text: &self.text,
+                    base: self.base,
+                },
+                at,
+                end,
+                &mut self.masks,
+            );
         }
         let fed = self.base + self.text.len();
-        let oldest = self.runs.iter().flatten().map(|run| run.start).min().unwrap_or(fed);
-        let unneeded = self.text.floor_char_boundary((oldest - self.base).saturating_sub(CONTEXT));
+        let oldest = self
+            .runs
+            .iter()
+            .flatten()
+            .map(|run| run.start)
+            .min()
+            .unwrap_or(fed);
+        let unneeded = self
+            .text
+            .floor_char_boundary((oldest - self.base).saturating_sub(CONTEXT));
         if unneeded > self.text.len() / 2 {
             self.text.drain(..unneeded);
             self.base += unneeded;
         }
-        self.settle(self.runs.iter().flatten().filter_map(Run::holds_from).min().unwrap_or(fed))
+        self.settle(
+            self.runs
+                .iter()
+                .flatten()
+                .filter_map(Run::holds_from)
+                .min()
+                .unwrap_or(fed),
+        )
     }
 
     /// Stops holding back a last word that only an `@` could make an address, and says whether there was one.
     ///
     /// Nearly every text ends in such a word. Should the `@` come after all, the address is masked from there.
     pub(crate) fn let_words_go(&mut self, detector: &Detector) -> bool {
-        let window = Window { text: &self.text, base: self.base };
+        let window = Window {
+            text: &self.text,
+            base: self.base,
+        };
         detector
             .0
             .iter()
             .zip(&mut self.runs)
-            .fold(false, |any, (automaton, runs)| any | automaton.let_words_go(runs, window))
+            .fold(false, |any, (automaton, runs)| {
+                any | automaton.let_words_go(runs, window)
+            })
     }
 
     /// Every mask that starts before this offset has been returned.
@@ -124,8 +178,13 @@ impl Scanner {
         }
         self.held_from = held_from;
         join_overlaps(&mut self.masks);
-        let complete = self.masks.partition_point(|mask| mask.range.end <= held_from);
-        self.settled = self.masks.get(complete).map_or(held_from, |mask| mask.range.start.min(held_from));
+        let complete = self
+            .masks
+            .partition_point(|mask| mask.range.end <= held_from);
+        self.settled = self
+            .masks
+            .get(complete)
+            .map_or(held_from, |mask| mask.range.start.min(held_from));
         self.masks.drain(..complete).collect()
     }
 }

@@ -13,8 +13,10 @@ pub(crate) struct Mask {
 impl Mask {
     /// The mask of `secret`, which follows `before`. A member's number becomes a string.
     pub(super) fn new(range: Range<usize>, before: &[u8], secret: &str) -> Self {
-        let name =
-            before.trim_ascii_end().strip_suffix(b"\":").filter(|_| secret.bytes().all(|it| it.is_ascii_digit()));
+        let name = before
+            .trim_ascii_end()
+            .strip_suffix(b"\":")
+            .filter(|_| secret.bytes().all(|it| it.is_ascii_digit()));
         // A quote that follows no name opens a string.
         let is_name = |last: &u8| last.is_ascii_alphanumeric() || *last == b'_' || !last.is_ascii();
         let with = match name {
@@ -42,18 +44,31 @@ pub(super) fn join_overlaps(masks: &mut Vec<Mask>) {
 /// Whether the last letter or digit belongs to a JSON escape such as `\n`, and so to no word.
 #[inline]
 pub(super) fn ends_with_escape(text: &[u8]) -> bool {
-    matches!(text, [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _])
+    matches!(
+        text,
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _]
+    )
 }
 
 /// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.
 ///
 /// The backslash counts even if it is escaped, since that is how JSON inside a JSON string looks.
 pub(super) fn escape_rest(before: &[u8], body: &str) -> usize {
-    let Some(slash) = before.iter().rposition(|&byte| byte == b'\\') else { return 0 };
+    let Some(slash) = before.iter().rposition(|&byte| byte == b'\\') else {
+        return 0;
+    };
     let mut escape = before[slash + 1..].iter().chain(body.as_bytes());
     let length = match escape.next() {
         Some(b'n' | b'r' | b't') => 1,
-        Some(b'u') if escape.take(4).filter(|digit| digit.is_ascii_hexdigit()).count() == 4 => 5,
+        Some(b'u')
+            if escape
+                .take(4)
+                .filter(|digit| digit.is_ascii_hexdigit())
+                .count()
+                == 4 =>
+        {
+            5
+        }
         _ => 0,
     };
     (slash + 1 + length).saturating_sub(before.len())

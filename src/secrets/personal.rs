@@ -33,7 +33,9 @@ impl Personal {
         let text = candidate.body;
         let fits: fn(&[u8]) -> bool = match (self, candidate.before) {
             // A remote's user, and an image's scale.
-            (Self::Email, _) if text.starts_with("git@") || text.contains("@2x.") || text.contains("@3x.") => {
+            (Self::Email, _)
+                if text.starts_with("git@") || text.contains("@2x.") || text.contains("@3x.") =>
+            {
                 return None;
             }
             (Self::Email, _) => return Some(0..text.len()),
@@ -46,16 +48,30 @@ impl Personal {
         };
         let bytes = text.as_bytes();
         let ends_group = |&end: &usize| {
-            bytes[end - 1].is_ascii_alphanumeric() && !bytes.get(end).is_some_and(u8::is_ascii_alphanumeric)
+            bytes[end - 1].is_ascii_alphanumeric()
+                && !bytes.get(end).is_some_and(u8::is_ascii_alphanumeric)
         };
-        let number = |end: usize| bytes[..end].iter().copied().filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>();
-        (1..=bytes.len()).rev().filter(ends_group).find(|&end| fits(&number(end))).map(|end| 0..end)
+        let number = |end: usize| {
+            bytes[..end]
+                .iter()
+                .copied()
+                .filter(u8::is_ascii_alphanumeric)
+                .collect::<Vec<_>>()
+        };
+        (1..=bytes.len())
+            .rev()
+            .filter(ends_group)
+            .find(|&end| fits(&number(end)))
+            .map(|end| 0..end)
     }
 }
 
 /// Whether the `+` belongs to a sum, an exponent, a name such as `U+2293`, or a diff's line that has a date.
 fn is_no_prefix(before: &[u8], text: &str) -> bool {
-    let is_date = matches!(text.as_bytes(), [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', ..]);
+    let is_date = matches!(
+        text.as_bytes(),
+        [_, b'1' | b'2', _, _, _, b'-', _, _, b'-', ..]
+    );
     is_date || (!ends_with_escape(before) && before.last().is_some_and(u8::is_ascii_alphanumeric))
 }
 
@@ -64,10 +80,17 @@ fn passes_luhn(number: &[u8]) -> bool {
         let value = char::from(digit).to_digit(10)? << (place % 2);
         Some(value / 10 + value % 10)
     });
-    weighted.sum::<Option<u32>>().is_some_and(|sum| sum % 10 == 0)
+    weighted
+        .sum::<Option<u32>>()
+        .is_some_and(|sum| sum % 10 == 0)
 }
 
 fn passes_mod_97(iban: &[u8]) -> bool {
-    let values = iban[4..].iter().chain(&iban[..4]).filter_map(|&byte| char::from(byte).to_digit(36));
-    values.fold(0, |rest, value| (rest * if value < 10 { 10 } else { 100 } + value) % 97) == 1
+    let values = iban[4..]
+        .iter()
+        .chain(&iban[..4])
+        .filter_map(|&byte| char::from(byte).to_digit(36));
+    values.fold(0, |rest, value| {
+        (rest * if value < 10 { 10 } else { 100 } + value) % 97
+    }) == 1
 }

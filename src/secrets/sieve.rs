@@ -23,7 +23,9 @@ impl Sieve {
         let (mut states, mut numbers) = (vec![Vec::new(); 2], HashMap::from([(Vec::new(), IDLE)]));
         let (mut table, mut next) = (Vec::new(), Vec::new());
         let bytes: Vec<u8> = (0..=u8::MAX).collect();
-        let classes: Vec<_> = bytes.chunk_by(|&a, &b| dfa.byte_classes().get(a) == dfa.byte_classes().get(b)).collect();
+        let classes: Vec<_> = bytes
+            .chunk_by(|&a, &b| dfa.byte_classes().get(a) == dfa.byte_classes().get(b))
+            .collect();
         while let Some(runs) = states.get(table.len()).cloned() {
             let mut row = [SEEN; 256];
             for class in classes.iter().filter(|_| table.len() != usize::from(SEEN)) {
@@ -42,7 +44,9 @@ impl Sieve {
                     known
                 } else {
                     states.push(next.clone());
-                    *numbers.entry(next.clone()).or_insert(u16::try_from(states.len() - 1).ok()?)
+                    *numbers
+                        .entry(next.clone())
+                        .or_insert(u16::try_from(states.len() - 1).ok()?)
                 };
                 row[usize::from(class[0])..][..class.len()].fill(number);
             }
@@ -55,7 +59,8 @@ impl Sieve {
     pub(super) fn admits(&self, text: &[u8]) -> bool {
         let next = |state: u16, byte: u8| self.0[usize::from(state)][usize::from(byte)];
         let length = text.len() / STRETCHES;
-        let stretches: [&[u8]; STRETCHES] = std::array::from_fn(|number| &text[number * length..][..length]);
+        let stretches: [&[u8]; STRETCHES] =
+            std::array::from_fn(|number| &text[number * length..][..length]);
         let mut states = [IDLE; STRETCHES];
         for at in 0..length {
             for (state, stretch) in states.iter_mut().zip(stretches) {

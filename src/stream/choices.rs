@@ -22,7 +22,14 @@ impl<'a> Choice<'a> {
                 choice.arguments.push(text);
             } else if text.kind == TextKind::Prose {
                 let adjacent = text.run.is_some() && text.run == choice.run;
-                choice.prose.extend([if adjacent || choice.prose.is_empty() { "" } else { "\n\n" }, &text.text]);
+                choice.prose.extend([
+                    if adjacent || choice.prose.is_empty() {
+                        ""
+                    } else {
+                        "\n\n"
+                    },
+                    &text.text,
+                ]);
                 choice.run = text.run;
             }
         }
@@ -36,13 +43,26 @@ impl<'a> Choice<'a> {
 
     /// The string values of the prose, if that is a JSON object or array.
     pub(crate) fn json_values(&self) -> Option<Vec<Member>> {
-        Some(unfenced(&self.prose)).filter(|text| text.starts_with(['{', '['])).and_then(string_members)
+        Some(unfenced(&self.prose))
+            .filter(|text| text.starts_with(['{', '[']))
+            .and_then(string_members)
     }
 }
 
 /// The text without one code fence around it.
 pub(crate) fn unfenced(text: &str) -> &str {
-    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    let without_language = |inside: &'_ str| inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).len();
-    inside.map_or(text, |inside| &inside[inside.len() - without_language(inside)..]).trim()
+    let inside = text
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
+    let without_language = |inside: &'_ str| {
+        inside
+            .trim_start_matches(|c: char| c.is_ascii_alphanumeric())
+            .len()
+    };
+    inside
+        .map_or(text, |inside| {
+            &inside[inside.len() - without_language(inside)..]
+        })
+        .trim()
 }

@@ -45,7 +45,11 @@ impl Lane {
     }
 
     pub(super) fn mask(&mut self, secrets: Vec<Mask>) {
-        self.edits.extend(secrets.into_iter().map(|Mask { range, with }| Edit { range, with: with.to_owned() }));
+        self.edits
+            .extend(secrets.into_iter().map(|Mask { range, with }| Edit {
+                range,
+                with: with.to_owned(),
+            }));
     }
 
     /// Masks the secrets of a complete lane.
@@ -61,36 +65,66 @@ impl Lane {
             range.contains(&edit.range.start)
                 || (edit.range.start == range.end && range.end == self.end() && !range.is_empty())
         };
-        let first = self.edits.partition_point(|edit| edit.range.end < range.start);
-        let near = self.edits.range(first..).take_while(|edit| edit.range.start <= range.end);
-        near.filter(|edit| starts_here(edit) || (edit.range.start < range.start && edit.range.end > range.start))
-            .map(|edit| Edit {
-                range: edit.range.start.max(range.start) - range.start..edit.range.end.min(range.end) - range.start,
-                with: if starts_here(edit) { edit.with.clone() } else { String::new() },
-            })
-            .collect()
+        let first = self
+            .edits
+            .partition_point(|edit| edit.range.end < range.start);
+        let near = self
+            .edits
+            .range(first..)
+            .take_while(|edit| edit.range.start <= range.end);
+        near.filter(|edit| {
+            starts_here(edit) || (edit.range.start < range.start && edit.range.end > range.start)
+        })
+        .map(|edit| Edit {
+            range: edit.range.start.max(range.start) - range.start
+                ..edit.range.end.min(range.end) - range.start,
+            with: if starts_here(edit) {
+                edit.with.clone()
+            } else {
+                String::new()
+            },
+        })
+        .collect()
     }
 
     /// A stretch of the text as it will be delivered.
     pub(super) fn edited(&self, range: Range<usize>) -> String {
         let written = &self.text[range.start - self.base..range.end - self.base];
-        if self.edits.is_empty() { written.to_owned() } else { splice_text(written, &self.edits_in(range)) }
+        if self.edits.is_empty() {
+            written.to_owned()
+        } else {
+            splice_text(written, &self.edits_in(range))
+        }
     }
 
     /// Has the lane deliver `new`, by one edit between what the two texts share at both ends.
     pub(super) fn replace(&mut self, new: &str) {
-        let shared = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| -> usize {
-            a.zip(b).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
-        };
+        let shared =
+            |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| -> usize {
+                a.zip(b)
+                    .take_while(|(a, b)| a == b)
+                    .map(|(c, _)| c.len_utf8())
+                    .sum()
+            };
         let start = shared(&mut self.text.chars(), &mut new.chars());
-        let tail = shared(&mut self.text[start..].chars().rev(), &mut new[start..].chars().rev());
-        self.edits =
-            [Edit { range: start..self.text.len() - tail, with: new[start..new.len() - tail].to_owned() }].into();
+        let tail = shared(
+            &mut self.text[start..].chars().rev(),
+            &mut new[start..].chars().rev(),
+        );
+        self.edits = [Edit {
+            range: start..self.text.len() - tail,
+            with: new[start..new.len() - tail].to_owned(),
+        }]
+        .into();
     }
 
     /// Forgets what lies before `offset`.
     pub(super) fn trim(&mut self, offset: usize) {
-        while self.edits.front().is_some_and(|edit| edit.range.end <= offset) {
+        while self
+            .edits
+            .front()
+            .is_some_and(|edit| edit.range.end <= offset)
+        {
             self.edits.pop_front();
         }
         if offset - self.base > self.text.len() / 2 {
@@ -101,7 +135,11 @@ impl Lane {
 
     /// The lane as checks see it: its text, or each string among a tool's arguments.
     pub(super) fn texts(&self, choice: usize) -> Vec<Text> {
-        let text = |kind, text| Text { kind, choice, ..Text::new(self.key.role, text) };
+        let text = |kind, text| Text {
+            kind,
+            choice,
+            ..Text::new(self.key.role, text)
+        };
         let kind = match self.key.kind {
             Kind::Echo => return Vec::new(),
             Kind::Prose => TextKind::Prose,
@@ -116,7 +154,12 @@ impl Lane {
                     name,
                     ..text(TextKind::ToolArgument, value)
                 };
-                return self.tool.arguments(&self.text).into_iter().map(argument).collect();
+                return self
+                    .tool
+                    .arguments(&self.text)
+                    .into_iter()
+                    .map(argument)
+                    .collect();
             }
         };
         vec![text(kind, self.edited(self.base..self.end()))]

@@ -64,7 +64,10 @@ pub(crate) struct Live {
 impl Live {
     pub(crate) fn new(scope: Arc<Scope>, rules: LiveRules) -> Self {
         Self {
-            terms_block: rules.terms && scope.lists(Stage::Answer).any(|list| list.settings.action != Action::Report),
+            terms_block: rules.terms
+                && scope
+                    .lists(Stage::Answer)
+                    .any(|list| list.settings.action != Action::Report),
             transcript: Transcript::new(scope.model().limits.answer_bytes),
             scope,
             rules,
@@ -80,19 +83,45 @@ impl Live {
 
     pub(crate) fn push(&mut self, event: Event) -> Result<(), Unreadable> {
         let (signals, closes) = (event.signals, event.closes.clone());
-        let writes = |kind| matches!(kind, Kind::Prose | Kind::Refusal | Kind::Reasoning | Kind::Tool);
-        let has_text = event.spans.iter().any(|span| writes(span.lane.kind) && !span.text.is_empty());
-        let answering = event.spans.iter().find(|span| span.lane.kind == Kind::Prose && !span.text.is_empty());
-        let answering = answering.map(|span| span.lane.choice).filter(|_| self.is_withholding());
-        let may_hold_hints = signals.finishing || (self.rules.ends_unmarked && event.hint_slot.is_some());
+        let writes = |kind| {
+            matches!(
+                kind,
+                Kind::Prose | Kind::Refusal | Kind::Reasoning | Kind::Tool
+            )
+        };
+        let has_text = event
+            .spans
+            .iter()
+            .any(|span| writes(span.lane.kind) && !span.text.is_empty());
+        let answering = event
+            .spans
+            .iter()
+            .find(|span| span.lane.kind == Kind::Prose && !span.text.is_empty());
+        let answering = answering
+            .map(|span| span.lane.choice)
+            .filter(|_| self.is_withholding());
+        let may_hold_hints =
+            signals.finishing || (self.rules.ends_unmarked && event.hint_slot.is_some());
         let number = self.front + self.transcript.queue.len();
-        let is_resumed = |key| self.transcript.continuing.get(key).is_some_and(|id| !self.open.contains(id));
-        if event.spans.iter().any(|span| !span.text.is_empty() && is_resumed(&span.lane)) {
+        let is_resumed = |key| {
+            self.transcript
+                .continuing
+                .get(key)
+                .is_some_and(|id| !self.open.contains(id))
+        };
+        if event
+            .spans
+            .iter()
+            .any(|span| !span.text.is_empty() && is_resumed(&span.lane))
+        {
             // A client would join this to text that has been cleared as ended.
             return Err(Unreadable::Resumed);
         }
-        let mut ending: Vec<LaneId> =
-            closes.iter().flat_map(|&it| self.transcript.closed_by(it)).map(|(_, id)| id).collect();
+        let mut ending: Vec<LaneId> = closes
+            .iter()
+            .flat_map(|&it| self.transcript.closed_by(it))
+            .map(|(_, id)| id)
+            .collect();
         self.transcript.push(event)?;
         if may_hold_hints || (signals.last && self.closing.is_none()) {
             self.closing = Some(number);
@@ -100,29 +129,61 @@ impl Live {
             self.closing = None;
         }
 
-        let parts = self.transcript.queue.back().into_iter().flat_map(|queued| &queued.parts);
+        let parts = self
+            .transcript
+            .queue
+            .back()
+            .into_iter()
+            .flat_map(|queued| &queued.parts);
         let mut touched: Vec<LaneId> = Vec::new();
-        for (id, end) in parts.map(|part| (part.lane, part.range.end)).collect::<Vec<_>>() {
+        for (id, end) in parts
+            .map(|part| (part.lane, part.range.end))
+            .collect::<Vec<_>>()
+        {
             self.note_span(id, end);
             touched.extend((touched.last() != Some(&id)).then_some(id));
         }
-        touched.extend(answering.into_iter().flat_map(|choice| self.leave_reasoning(choice)));
+        touched.extend(
+            answering
+                .into_iter()
+                .flat_map(|choice| self.leave_reasoning(choice)),
+        );
         for id in touched {
             self.advance(id, false);
         }
-        ending.extend(closes.iter().flat_map(|&it| self.transcript.closed_by(it)).map(|(_, id)| id));
+        ending.extend(
+            closes
+                .iter()
+                .flat_map(|&it| self.transcript.closed_by(it))
+                .map(|(_, id)| id),
+        );
         ending.into_iter().for_each(|id| self.advance(id, true));
-        closes.iter().filter(|close| close.item.is_none()).for_each(|close| self.finish_joined(close.choice));
+        closes
+            .iter()
+            .filter(|close| close.item.is_none())
+            .for_each(|close| self.finish_joined(close.choice));
         if signals.last {
             self.finish();
         }
-        if self.open.len() > MAX_OPEN_LANES { Err(Unreadable::TooLarge) } else { Ok(()) }
+        if self.open.len() > MAX_OPEN_LANES {
+            Err(Unreadable::TooLarge)
+        } else {
+            Ok(())
+        }
     }
 
     /// Ends every lane.
     pub(crate) fn finish(&mut self) {
-        self.open.clone().into_iter().for_each(|id| self.advance(id, true));
-        self.joined.keys().copied().collect::<Vec<_>>().into_iter().for_each(|choice| self.finish_joined(choice));
+        self.open
+            .clone()
+            .into_iter()
+            .for_each(|id| self.advance(id, true));
+        self.joined
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|choice| self.finish_joined(choice));
     }
 
     /// The forbidden terms found so far.
@@ -153,7 +214,10 @@ impl Live {
         }
         // Logprobs without text run ahead of the text that they spell.
         let front = self.transcript.queue.front()?;
-        if !front.event.spelled.is_empty() && front.parts.is_empty() && !front.event.signals.finishing {
+        if !front.event.spelled.is_empty()
+            && front.parts.is_empty()
+            && !front.event.signals.finishing
+        {
             let next = self
                 .transcript
                 .queue
@@ -167,9 +231,18 @@ impl Live {
         let queued = self.transcript.pop()?;
         self.front += 1;
         let bytes = self.transcript.render_one(&queued, &[]);
-        self.kept = self.kept.map(|kept| kept + queued.parts.iter().map(|part| part.range.len().max(1)).sum::<usize>());
+        self.kept = self.kept.map(|kept| {
+            kept + queued
+                .parts
+                .iter()
+                .map(|part| part.range.len().max(1))
+                .sum::<usize>()
+        });
         self.kept = self.kept.filter(|&kept| kept <= self.transcript.limit);
-        queued.parts.iter().for_each(|part| self.forget(part.lane, part.range.end));
+        queued
+            .parts
+            .iter()
+            .for_each(|part| self.forget(part.lane, part.range.end));
         Some((bytes, queued.event.hint_slot.is_some()))
     }
 
@@ -179,19 +252,29 @@ impl Live {
     }
 
     fn note_span(&mut self, id: LaneId, end: usize) {
-        let Some(lane) = self.transcript.lanes.get(&id) else { return };
+        let Some(lane) = self.transcript.lanes.get(&id) else {
+            return;
+        };
         let state = self.states.entry(id).or_insert_with(|| {
             self.open.insert(id);
-            State { watch: (lane.key.life == Life::Stream && !lane.is_tool()).then(Box::default), ..State::default() }
+            State {
+                watch: (lane.key.life == Life::Stream && !lane.is_tool()).then(Box::default),
+                ..State::default()
+            }
         });
         state.queued += 1;
         state.thinking = lane.key.kind == Kind::Reasoning;
         state.watch.iter_mut().for_each(|watch| watch.add_span(end));
         // Reasoning or a tool call after a finished block ends the run of adjacent blocks.
         let choice = lane.key.choice;
-        let is_block =
-            |id| self.transcript.lanes.get(id).is_some_and(|lane| lane.key.joins && lane.key.choice == choice);
-        if matches!(lane.key.kind, Kind::Tool | Kind::Reasoning) && !self.open.iter().any(is_block) {
+        let is_block = |id| {
+            self.transcript
+                .lanes
+                .get(id)
+                .is_some_and(|lane| lane.key.joins && lane.key.choice == choice)
+        };
+        if matches!(lane.key.kind, Kind::Tool | Kind::Reasoning) && !self.open.iter().any(is_block)
+        {
             self.finish_joined(choice);
         }
     }
@@ -199,18 +282,27 @@ impl Live {
     /// The choice has begun its answer, which the last word of its reasoning must not hold back. Returns those lanes.
     fn leave_reasoning(&mut self, choice: u64) -> Vec<LaneId> {
         let mut lets_go = |id: &LaneId| {
-            let (Some(state), Some(lane)) = (self.states.get_mut(id), self.transcript.lanes.get(id)) else {
+            let (Some(state), Some(lane)) =
+                (self.states.get_mut(id), self.transcript.lanes.get(id))
+            else {
                 return false;
             };
             lane.key.choice == choice
                 && std::mem::take(&mut state.thinking)
-                && state.watch.as_mut().is_some_and(|watch| watch.let_words_go(&self.scope.snapshot.detector))
+                && state
+                    .watch
+                    .as_mut()
+                    .is_some_and(|watch| watch.let_words_go(&self.scope.snapshot.detector))
         };
         self.open.iter().copied().filter(&mut lets_go).collect()
     }
 
     fn advance(&mut self, id: LaneId, end: bool) {
-        let (Some(lane), Some(state)) = (self.transcript.lanes.get_mut(&id), self.states.get_mut(&id)) else { return };
+        let (Some(lane), Some(state)) =
+            (self.transcript.lanes.get_mut(&id), self.states.get_mut(&id))
+        else {
+            return;
+        };
         // A lane that no later event can reach is complete.
         let end = end || self.transcript.continuing.get(&lane.key) != Some(&id);
         if state.ended {
@@ -218,16 +310,31 @@ impl Live {
         }
         let (scope, found) = (&*self.scope, &mut self.found);
         let (search, detector) = (scope.search(Stage::Answer), &scope.snapshot.detector);
-        let hit = &mut |hit: Hit| found.extend((hit.term.usage == Use::Forbidden).then_some(hit.term));
+        let hit =
+            &mut |hit: Hit| found.extend((hit.term.usage == Use::Forbidden).then_some(hit.term));
         if let Some(watch) = &mut state.watch {
-            let searched =
-                self.rules.terms && !scope.is_tool_step() && !matches!(lane.key.kind, Kind::Reasoning | Kind::Echo);
-            let joined = (searched && lane.key.joins).then(|| self.joined.entry(lane.key.choice).or_default());
-            watch.advance(lane, detector, searched.then_some(Terms { search, joined, hit }), end);
+            let searched = self.rules.terms
+                && !scope.is_tool_step()
+                && !matches!(lane.key.kind, Kind::Reasoning | Kind::Echo);
+            let joined = (searched && lane.key.joins)
+                .then(|| self.joined.entry(lane.key.choice).or_default());
+            watch.advance(
+                lane,
+                detector,
+                searched.then_some(Terms {
+                    search,
+                    joined,
+                    hit,
+                }),
+                end,
+            );
         } else if end {
             lane.mask_whole(detector);
             let mut scanner = Scanner::default();
-            for text in lane.texts(0).iter().filter(|text| self.rules.terms && is_searched(scope, Stage::Answer, text))
+            for text in lane
+                .texts(0)
+                .iter()
+                .filter(|text| self.rules.terms && is_searched(scope, Stage::Answer, text))
             {
                 scanner.push(search, text.as_str(), hit);
                 scanner.finish(search, hit);
@@ -243,7 +350,10 @@ impl Live {
 
     fn finish_joined(&mut self, choice: u64) {
         if let Some(joined) = self.joined.get_mut(&choice) {
-            let hit = &mut |hit: Hit| self.found.extend((hit.term.usage == Use::Forbidden).then_some(hit.term));
+            let hit = &mut |hit: Hit| {
+                self.found
+                    .extend((hit.term.usage == Use::Forbidden).then_some(hit.term))
+            };
             joined.finish(self.scope.search(Stage::Answer), hit);
         }
     }
@@ -251,26 +361,42 @@ impl Live {
     /// Whether all text of the queued event at `position` can go out.
     fn is_cleared(&mut self, position: usize) -> Option<bool> {
         let search = self.terms_block.then(|| self.scope.search(Stage::Answer));
-        Some(self.transcript.queue.get(position)?.parts.iter().all(|part| {
-            let (Some(lane), Some(state)) = (self.transcript.lanes.get(&part.lane), self.states.get_mut(&part.lane))
-            else {
-                return true;
-            };
-            match &mut state.watch {
-                Some(watch) => {
-                    watch.cleared(search, self.joined.get(&lane.key.choice).filter(|_| lane.key.joins))
-                        >= part.range.end
-                }
-                None if !lane.is_tool() || self.scope.only_reads(&lane.tool.name) => true,
-                None => !self.rules.hold_writes && (state.ended || !self.terms_block),
-            }
-        }))
+        Some(
+            self.transcript
+                .queue
+                .get(position)?
+                .parts
+                .iter()
+                .all(|part| {
+                    let (Some(lane), Some(state)) = (
+                        self.transcript.lanes.get(&part.lane),
+                        self.states.get_mut(&part.lane),
+                    ) else {
+                        return true;
+                    };
+                    match &mut state.watch {
+                        Some(watch) => {
+                            watch.cleared(
+                                search,
+                                self.joined.get(&lane.key.choice).filter(|_| lane.key.joins),
+                            ) >= part.range.end
+                        }
+                        None if !lane.is_tool() || self.scope.only_reads(&lane.tool.name) => true,
+                        None => !self.rules.hold_writes && (state.ended || !self.terms_block),
+                    }
+                }),
+        )
     }
 
     /// Drops what a released span no longer needs, so that memory does not grow with the stream.
     fn forget(&mut self, id: LaneId, released: usize) {
         self.states.entry(id).and_modify(|state| state.queued -= 1);
-        if let Some(lane) = self.transcript.lanes.get_mut(&id).filter(|_| self.kept.is_none()) {
+        if let Some(lane) = self
+            .transcript
+            .lanes
+            .get_mut(&id)
+            .filter(|_| self.kept.is_none())
+        {
             // A tool's arguments are searched whole.
             if !(lane.is_tool() && self.rules.terms && lane.text.len() <= self.transcript.limit) {
                 lane.trim(released);
@@ -281,9 +407,19 @@ impl Live {
     }
 
     fn forget_if_done(&mut self, id: LaneId) {
-        if self.states.get(&id).is_some_and(|state| state.ended && state.queued == 0) {
+        if self
+            .states
+            .get(&id)
+            .is_some_and(|state| state.ended && state.queued == 0)
+        {
             self.states.remove(&id);
-            if self.kept.is_none() || self.transcript.lanes.get(&id).is_some_and(|lane| lane.key.kind == Kind::Echo) {
+            if self.kept.is_none()
+                || self
+                    .transcript
+                    .lanes
+                    .get(&id)
+                    .is_some_and(|lane| lane.key.kind == Kind::Echo)
+            {
                 self.transcript.lanes.remove(&id);
             }
         }

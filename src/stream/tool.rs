@@ -28,7 +28,14 @@ impl Tool {
     }
 
     pub(super) fn add_fragment(&mut self, place: u64, Member { name, value }: Member) {
-        self.fragmented.entry(place).or_insert(Member { name, value: String::new() }).value.push_str(&value);
+        self.fragmented
+            .entry(place)
+            .or_insert(Member {
+                name,
+                value: String::new(),
+            })
+            .value
+            .push_str(&value);
     }
 
     pub(super) fn forget_arguments(&mut self) {
@@ -39,7 +46,12 @@ impl Tool {
     /// The strings among the arguments, of which `written` is the lane's text. A call without any has an empty one.
     pub(super) fn arguments(&self, written: &str) -> Vec<Member> {
         // What does not parse is searched as it is, and rendering decodes its escapes.
-        let unparsed = || vec![Member { name: String::new(), value: written.to_owned() }];
+        let unparsed = || {
+            vec![Member {
+                name: String::new(),
+                value: written.to_owned(),
+            }]
+        };
         let mut arguments = string_members(written).unwrap_or_else(unparsed);
         arguments.extend(self.values.iter().chain(self.fragmented.values()).cloned());
         arguments.retain(|argument| !argument.value.is_empty());

@@ -8,7 +8,9 @@ use bytes::Bytes;
 use super::lane::Lane;
 use crate::secrets::Detector;
 use crate::verdict::Hint;
-use crate::wire::{Close, Event, Kind, LaneKey, Life, Member, Piece, Rewrite, Slot, Span, Unreadable};
+use crate::wire::{
+    Close, Event, Kind, LaneKey, Life, Member, Piece, Rewrite, Slot, Span, Unreadable,
+};
 
 /// An event or a span counts as at least this many bytes against the limit, for what is kept about it.
 const OVERHEAD: usize = 32;
@@ -116,8 +118,9 @@ impl Transcript {
     pub(crate) fn render(&self, hints: &[Hint]) -> Bytes {
         let holder = self.hint_holder();
         let rendered = self.queue.iter().enumerate();
-        let mut rendered =
-            rendered.map(|(at, queued)| self.render_one(queued, if Some(at) == holder { hints } else { &[] }));
+        let mut rendered = rendered.map(|(at, queued)| {
+            self.render_one(queued, if Some(at) == holder { hints } else { &[] })
+        });
         match self.queue.len() {
             1 => rendered.next().unwrap_or_default(),
             _ => rendered.collect::<Vec<_>>().concat().into(),
@@ -125,21 +128,38 @@ impl Transcript {
     }
 
     fn hint_holder(&self) -> Option<usize> {
-        let holders = self.queue.iter().enumerate().filter(|(_, queued)| queued.event.hint_slot.is_some());
-        holders.max_by_key(|(_, queued)| queued.event.signals.finishing).map(|(at, _)| at)
+        let holders = self
+            .queue
+            .iter()
+            .enumerate()
+            .filter(|(_, queued)| queued.event.hint_slot.is_some());
+        holders
+            .max_by_key(|(_, queued)| queued.event.signals.finishing)
+            .map(|(at, _)| at)
     }
 
     pub(super) fn render_one(&self, queued: &Queued, hints: &[Hint]) -> Bytes {
         let edits_of = |part: &Part| {
-            let mut edits =
-                self.lanes.get(&part.lane).filter(|lane| !lane.edits.is_empty())?.edits_in(part.range.clone());
+            let mut edits = self
+                .lanes
+                .get(&part.lane)
+                .filter(|lane| !lane.edits.is_empty())?
+                .edits_in(part.range.clone());
             for edit in edits.iter_mut().filter(|_| part.completes_pair) {
                 edit.range = edit.range.start.saturating_sub(1)..edit.range.end.saturating_sub(1);
             }
             (!edits.is_empty()).then_some(edits)
         };
-        let edits = queued.parts.iter().filter_map(|part| Some((&part.slot, edits_of(part)?))).collect();
-        queued.event.rewritten(Rewrite { edits, drop_spelled: self.edited, hints })
+        let edits = queued
+            .parts
+            .iter()
+            .filter_map(|part| Some((&part.slot, edits_of(part)?)))
+            .collect();
+        queued.event.rewritten(Rewrite {
+            edits,
+            drop_spelled: self.edited,
+            hints,
+        })
     }
 
     pub(super) fn pop(&mut self) -> Option<Queued> {
@@ -151,16 +171,33 @@ impl Transcript {
 
     /// The lanes that a close ends.
     pub(super) fn closed_by(&self, close: Close) -> impl Iterator<Item = (LaneKey, LaneId)> {
-        let from = self.continuing.range(LaneKey::first_of(close.choice, close.item.unwrap_or(0))..);
-        let near = from.take_while(move |(key, _)| Close { part: None, ..close }.covers(key));
-        near.filter(move |(key, _)| close.covers(key)).map(|(key, id)| (*key, *id))
+        let from = self
+            .continuing
+            .range(LaneKey::first_of(close.choice, close.item.unwrap_or(0))..);
+        let near = from.take_while(move |(key, _)| {
+            Close {
+                part: None,
+                ..close
+            }
+            .covers(key)
+        });
+        near.filter(move |(key, _)| close.covers(key))
+            .map(|(key, id)| (*key, *id))
     }
 
     fn add(&mut self, mut event: Event) {
         let spans = std::mem::take(&mut event.spans);
 
-        let text: usize = spans.iter().map(|span| (span.text.len() + span.name.len()).max(OVERHEAD)).sum();
-        let cost = event.raw.len().max(event.decoded_len).max(text).max(OVERHEAD);
+        let text: usize = spans
+            .iter()
+            .map(|span| (span.text.len() + span.name.len()).max(OVERHEAD))
+            .sum();
+        let cost = event
+            .raw
+            .len()
+            .max(event.decoded_len)
+            .max(text)
+            .max(OVERHEAD);
         let text_len = spans.iter().map(|span| span.text.len()).sum();
         let mut parts: Vec<Part> = Vec::with_capacity(spans.len());
         let mut previous = None;
@@ -170,7 +207,11 @@ impl Transcript {
                 _ => self.lane_for(span.lane),
             };
             previous = Some((span.lane, id));
-            parts.extend(self.lanes.get_mut(&id).map(|lane| append(lane, id, event.cut_pairs(&span), span)));
+            parts.extend(
+                self.lanes
+                    .get_mut(&id)
+                    .map(|lane| append(lane, id, event.cut_pairs(&span), span)),
+            );
         }
         for close in event.closes.iter().filter(|close| close.reusable) {
             for (key, _) in self.closed_by(*close).collect::<Vec<_>>() {
@@ -182,7 +223,12 @@ impl Transcript {
         self.complete &= !(event.signals.failed || (event.signals.unfinished && ends));
         self.buffered += cost;
         self.text_len += text_len;
-        self.queue.push_back(Queued { event, parts, cost, text_len });
+        self.queue.push_back(Queued {
+            event,
+            parts,
+            cost,
+            text_len,
+        });
     }
 
     fn lane_for(&mut self, key: LaneKey) -> LaneId {
@@ -197,9 +243,14 @@ impl Transcript {
             self.continuing.insert(key, id);
         } else if key.life == Life::Repeat && lane.is_tool() {
             // An event that repeats a call's arguments does not repeat its name.
-            let original = self.continuing.get(&LaneKey { life: Life::Stream, part: 0, ..key });
+            let original = self.continuing.get(&LaneKey {
+                life: Life::Stream,
+                part: 0,
+                ..key
+            });
             if let Some(original) = original.and_then(|id| self.lanes.get(id)) {
-                (lane.tool.name, lane.tool.hosted) = (original.tool.name.clone(), original.tool.hosted);
+                (lane.tool.name, lane.tool.hosted) =
+                    (original.tool.name.clone(), original.tool.hosted);
             }
         }
         self.lanes.insert(id, lane);
@@ -207,19 +258,42 @@ impl Transcript {
     }
 }
 
-fn append(lane: &mut Lane, id: LaneId, (low, high): (Option<u16>, Option<u16>), span: Span) -> Part {
-    let Span { piece, mut text, slot, name, .. } = span;
+fn append(
+    lane: &mut Lane,
+    id: LaneId,
+    (low, high): (Option<u16>, Option<u16>),
+    span: Span,
+) -> Part {
+    let Span {
+        piece,
+        mut text,
+        slot,
+        name,
+        ..
+    } = span;
     let mut completes_pair = false;
     match piece {
-        Piece::Argument => lane.tool.add_value(Member { name, value: std::mem::take(&mut text) }),
-        Piece::Fragment(place) => lane.tool.add_fragment(place, Member { name, value: std::mem::take(&mut text) }),
+        Piece::Argument => lane.tool.add_value(Member {
+            name,
+            value: std::mem::take(&mut text),
+        }),
+        Piece::Fragment(place) => lane.tool.add_fragment(
+            place,
+            Member {
+                name,
+                value: std::mem::take(&mut text),
+            },
+        ),
         Piece::Name { hosted } => lane.tool.add_name(&std::mem::take(&mut text), hosted),
         Piece::Text => {
             lane.name = name;
             if let Some(high) = lane.high_surrogate.take() {
                 match low.and_then(|low| char::decode_utf16([high, low]).next()?.ok()) {
                     Some(c) => {
-                        text.replace_range(..char::REPLACEMENT_CHARACTER.len_utf8(), c.encode_utf8(&mut [0; 4]));
+                        text.replace_range(
+                            ..char::REPLACEMENT_CHARACTER.len_utf8(),
+                            c.encode_utf8(&mut [0; 4]),
+                        );
                         completes_pair = true;
                     }
                     None => lane.text.push(char::REPLACEMENT_CHARACTER),
@@ -237,5 +311,10 @@ fn append(lane: &mut Lane, id: LaneId, (low, high): (Option<u16>, Option<u16>), 
     } else {
         lane.text.push_str(&text)
     }
-    Part { lane: id, range: start..lane.end(), slot, completes_pair }
+    Part {
+        lane: id,
+        range: start..lane.end(),
+        slot,
+        completes_pair,
+    }
 }

@@ -29,14 +29,23 @@ pub(crate) struct View {
 
 impl Transcript {
     pub(crate) fn view(&self) -> View {
-        let mut view = View { texts: Vec::new(), lanes: Vec::new(), copies: HashMap::new() };
-        let has_copies = self.lanes.values().any(|lane| lane.key.life == Life::Repeat);
+        let mut view = View {
+            texts: Vec::new(),
+            lanes: Vec::new(),
+            copies: HashMap::new(),
+        };
+        let has_copies = self
+            .lanes
+            .values()
+            .any(|lane| lane.key.life == Life::Repeat);
         let mut originals = HashMap::new();
         // Each choice's number, and its run of adjacent blocks if that can be continued.
         let mut choices: BTreeMap<u64, (usize, Option<usize>)> = BTreeMap::new();
         for (&id, lane) in &self.lanes {
             if has_copies {
-                let original = *originals.entry((lane.key.kind, &lane.text, &lane.tool)).or_insert(id);
+                let original = *originals
+                    .entry((lane.key.kind, &lane.text, &lane.tool))
+                    .or_insert(id);
                 if original != id && lane.key.life == Life::Repeat {
                     view.copies.entry(original).or_default().push(id);
                     continue;
@@ -48,7 +57,11 @@ impl Transcript {
                 *open = None;
             }
             let run = lane.key.joins.then(|| *open.get_or_insert(id));
-            view.texts.extend(lane.texts(*choice).into_iter().map(|text| Text { run, ..text }));
+            view.texts.extend(
+                lane.texts(*choice)
+                    .into_iter()
+                    .map(|text| Text { run, ..text }),
+            );
             view.lanes.resize(view.texts.len(), id);
         }
         view
@@ -56,11 +69,21 @@ impl Transcript {
 
     /// Replaces the view's text at `position`. False if there is none that may change.
     pub(crate) fn redact(&mut self, view: &mut View, position: usize, new: String) -> bool {
-        let Some(text) = view.texts.get_mut(position).filter(|text| text.kind != TextKind::ToolArgument) else {
+        let Some(text) = view
+            .texts
+            .get_mut(position)
+            .filter(|text| text.kind != TextKind::ToolArgument)
+        else {
             return false;
         };
         let original = view.lanes[position];
-        for id in view.copies.get(&original).into_iter().flatten().chain([&original]) {
+        for id in view
+            .copies
+            .get(&original)
+            .into_iter()
+            .flatten()
+            .chain([&original])
+        {
             self.lanes.entry(*id).and_modify(|lane| lane.replace(&new));
         }
         text.text = new;

@@ -56,30 +56,54 @@ impl Watch {
     }
 
     /// Scans what the lane has gained. With `end`, it will gain no more.
-    pub(super) fn advance(&mut self, lane: &mut Lane, detector: &Detector, mut terms: Option<Terms<'_>>, end: bool) {
-        let secrets = self.secrets.push(detector, &lane.text[self.scanned - lane.base..], end);
+    pub(super) fn advance(
+        &mut self,
+        lane: &mut Lane,
+        detector: &Detector,
+        mut terms: Option<Terms<'_>>,
+        end: bool,
+    ) {
+        let secrets = self
+            .secrets
+            .push(detector, &lane.text[self.scanned - lane.base..], end);
         lane.mask(secrets);
         self.scanned = lane.end();
         let settled = self.secrets.settled();
         while let Some(&span_end) = self.span_ends.front() {
             let to = span_end.min(settled);
-            if let Some(Terms { search, joined, hit }) = terms.as_mut().filter(|_| to > self.searched) {
+            if let Some(Terms {
+                search,
+                joined,
+                hit,
+            }) = terms.as_mut().filter(|_| to > self.searched)
+            {
                 let masked = lane.edited(self.searched..to);
                 self.terms.push(*search, &masked, hit);
-                joined.iter_mut().for_each(|joined| joined.scanner.push(*search, &masked, hit));
+                joined
+                    .iter_mut()
+                    .for_each(|joined| joined.scanner.push(*search, &masked, hit));
             }
             self.searched = to;
             if to < span_end {
                 break;
             }
-            let joined =
-                terms.as_ref().and_then(|terms| terms.joined.as_ref()).map_or(0, |it| it.base + it.scanner.fed());
-            self.marks.push_back(Mark { raw: to, masked: self.terms.fed(), joined });
+            let joined = terms
+                .as_ref()
+                .and_then(|terms| terms.joined.as_ref())
+                .map_or(0, |it| it.base + it.scanner.fed());
+            self.marks.push_back(Mark {
+                raw: to,
+                masked: self.terms.fed(),
+                joined,
+            });
             self.span_ends.pop_front();
         }
         if end {
-            terms.into_iter().for_each(|terms| self.terms.finish(terms.search, terms.hit));
-            (self.secrets, self.terms, self.ended) = (secrets::Scanner::default(), terms::Scanner::default(), true);
+            terms
+                .into_iter()
+                .for_each(|terms| self.terms.finish(terms.search, terms.hit));
+            (self.secrets, self.terms, self.ended) =
+                (secrets::Scanner::default(), terms::Scanner::default(), true);
         }
     }
 
@@ -93,9 +117,16 @@ impl Watch {
         if self.marks.is_empty() {
             return self.cleared;
         }
-        let masked = search.filter(|_| !self.ended).map_or(usize::MAX, |search| self.terms.settled(search));
-        let joined = search.zip(joined).map_or(usize::MAX, |(search, it)| it.base + it.scanner.settled(search));
-        while let Some(mark) = self.marks.pop_front_if(|mark| mark.masked <= masked && mark.joined <= joined) {
+        let masked = search
+            .filter(|_| !self.ended)
+            .map_or(usize::MAX, |search| self.terms.settled(search));
+        let joined = search.zip(joined).map_or(usize::MAX, |(search, it)| {
+            it.base + it.scanner.settled(search)
+        });
+        while let Some(mark) = self
+            .marks
+            .pop_front_if(|mark| mark.masked <= masked && mark.joined <= joined)
+        {
             self.cleared = mark.raw;
         }
         self.cleared

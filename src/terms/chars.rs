@@ -4,7 +4,9 @@ use std::iter::once;
 use std::sync::{LazyLock, OnceLock};
 
 use regex_syntax::hir::{Class, ClassUnicodeRange, HirKind};
-use unicode_normalization::char::{canonical_combining_class, decompose_canonical, decompose_compatible};
+use unicode_normalization::char::{
+    canonical_combining_class, decompose_canonical, decompose_compatible,
+};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 /// Every byte of a letter, mark or digit of a script that is written with spaces.
@@ -41,7 +43,9 @@ pub(super) fn info(c: char) -> CharInfo {
     static PAGES: [OnceLock<Box<[CharInfo; 256]>>; 0x1100] = [const { OnceLock::new() }; 0x1100];
     let code = u32::from(c);
     let page = PAGES[code as usize >> 8].get_or_init(|| {
-        Box::new(std::array::from_fn(|low| describe(char::from_u32(code & !0xff | low as u32).unwrap_or('\0'))))
+        Box::new(std::array::from_fn(|low| {
+            describe(char::from_u32(code & !0xff | low as u32).unwrap_or('\0'))
+        }))
     });
     page[code as usize & 0xff]
 }
@@ -50,7 +54,11 @@ pub(super) fn info(c: char) -> CharInfo {
 pub(super) fn decomposed(c: char, mut emit: impl FnMut(char)) {
     static LETTER_OR_DIGIT: LazyLock<Set> = LazyLock::new(|| Set::new(r"[\p{L}\p{Nd}]"));
     let emit = |part| emit(simplified(part));
-    if LETTER_OR_DIGIT.has(c) { decompose_compatible(c, emit) } else { decompose_canonical(c, emit) }
+    if LETTER_OR_DIGIT.has(c) {
+        decompose_compatible(c, emit)
+    } else {
+        decompose_canonical(c, emit)
+    }
 }
 
 fn simplified(c: char) -> char {
@@ -72,10 +80,14 @@ fn describe(c: char) -> CharInfo {
     static WORDS: LazyLock<Set> = LazyLock::new(|| Set::new(r"[\p{L}\p{M}\p{Nd}]"));
     // The listed ones belong to no single script: length, voicing and closing marks of Japanese.
     static WITHOUT_SPACES: LazyLock<Set> = LazyLock::new(|| {
-        Set::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30FC\u3006\u3099\u309A]")
+        Set::new(
+            r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30FC\u3006\u3099\u309A]",
+        )
     });
-    static COMPOSABLE: LazyLock<Set> = LazyLock::new(|| Set::new(r"[[\p{L}\p{M}\p{Sm}\p{Sk}\p{So}\p{Cn}]--\p{Han}]"));
-    static IGNORABLE: LazyLock<Set> = LazyLock::new(|| Set::new(r"\p{Default_Ignorable_Code_Point}"));
+    static COMPOSABLE: LazyLock<Set> =
+        LazyLock::new(|| Set::new(r"[[\p{L}\p{M}\p{Sm}\p{Sk}\p{So}\p{Cn}]--\p{Han}]"));
+    static IGNORABLE: LazyLock<Set> =
+        LazyLock::new(|| Set::new(r"\p{Default_Ignorable_Code_Point}"));
 
     let mut parts = Vec::new();
     decomposed(c, |part| parts.push(part));
@@ -106,6 +118,8 @@ impl Set {
     }
 
     fn has(&self, c: char) -> bool {
-        self.0.get(self.0.partition_point(|range| range.end() < c)).is_some_and(|range| range.start() <= c)
+        self.0
+            .get(self.0.partition_point(|range| range.end() < c))
+            .is_some_and(|range| range.start() <= c)
     }
 }

@@ -57,7 +57,13 @@ impl Folded {
                 }
             }
             for c in source[at..].chars() {
-                let is_markup = || if c.is_ascii() { MARKUP.contains(&(c as u8)) } else { info(c).ignorable };
+                let is_markup = || {
+                    if c.is_ascii() {
+                        MARKUP.contains(&(c as u8))
+                    } else {
+                        info(c).ignorable
+                    }
+                };
                 if mode == Mode::UntilMarkup && is_markup() {
                     return at;
                 }
@@ -81,12 +87,18 @@ impl Folded {
 
     /// Folds the window up to its first byte that needs a closer look. The last byte is only looked at.
     #[inline]
-    fn push_window(&mut self, window: &[u8; WINDOW + 1], offset: usize, until_markup: bool) -> usize {
-        let [bytes, next] =
-            [&window[..WINDOW], &window[1..]].map(|it| u8x32::from_array(it.try_into().unwrap_or_default()));
+    fn push_window(
+        &mut self,
+        window: &[u8; WINDOW + 1],
+        offset: usize,
+        until_markup: bool,
+    ) -> usize {
+        let [bytes, next] = [&window[..WINDOW], &window[1..]]
+            .map(|it| u8x32::from_array(it.try_into().unwrap_or_default()));
         let splat = u8x32::splat;
         let is = |byte| bytes.simd_eq(splat(byte));
-        let within = |bytes: u8x32, first, last| bytes.max(splat(first)).min(splat(last)).simd_eq(bytes);
+        let within =
+            |bytes: u8x32, first, last| bytes.max(splat(first)).min(splat(last)).simd_eq(bytes);
         let is_space = |bytes: u8x32| bytes.simd_eq(splat(b' ')) | within(bytes, b'\t', b'\r');
 
         let (letter, space) = (within(bytes | splat(0x20), b'a', b'z'), is_space(bytes));
@@ -127,7 +139,11 @@ impl Folded {
         if about.ignorable && mode == Mode::Rendered {
             return;
         }
-        self.joined = if about.joins() { self.joined.saturating_add(1) } else { 0 };
+        self.joined = if about.joins() {
+            self.joined.saturating_add(1)
+        } else {
+            0
+        };
         match about.folded {
             Some(folded) if !self.disturbed_by(about) => self.append(folded, about.kind, offset),
             _ => self.compose(c, offset),
@@ -139,13 +155,21 @@ impl Folded {
     fn disturbed_by(&self, next: CharInfo) -> bool {
         (1..=MAX_JOINED).contains(&self.joined)
             && (next.composes
-                || self.char_before(self.text.len()).is_some_and(|(_, last)| info(last).class > next.class))
+                || self
+                    .char_before(self.text.len())
+                    .is_some_and(|(_, last)| info(last).class > next.class))
     }
 
     #[cold]
     fn compose(&mut self, c: char, mut offset: usize) {
-        let from = if self.joined == 0 { self.text.len() } else { self.stable_len() };
-        let mut parts: Vec<char> = String::from_utf8_lossy(&self.text[from..]).chars().collect();
+        let from = if self.joined == 0 {
+            self.text.len()
+        } else {
+            self.stable_len()
+        };
+        let mut parts: Vec<char> = String::from_utf8_lossy(&self.text[from..])
+            .chars()
+            .collect();
         if !parts.is_empty() {
             offset = self.offsets.source_of(from);
         }
@@ -168,7 +192,11 @@ impl Folded {
         // Writing four bytes and cutting back is faster than a copy of unknown length.
         let mut bytes = [0; 4];
         c.encode_utf8(&mut bytes);
-        let first = if kind == WORD || c == ' ' { kind } else { kind | SYMBOL };
+        let first = if kind == WORD || c == ' ' {
+            kind
+        } else {
+            kind | SYMBOL
+        };
         self.text.extend_from_slice(&bytes);
         self.kinds.extend_from_slice(&[first, kind, kind, kind]);
         self.text.truncate(start + length);
@@ -193,12 +221,21 @@ impl Folded {
 
     /// Where the character that ends at `end` starts.
     pub(super) fn start_before(&self, end: usize) -> usize {
-        self.text[..end].iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0)
+        self.text[..end]
+            .iter()
+            .rposition(|byte| byte & 0xc0 != 0x80)
+            .unwrap_or(0)
     }
 
     fn char_before(&self, end: usize) -> Option<(usize, char)> {
         let start = self.start_before(end);
-        Some((start, std::str::from_utf8(&self.text[start..end]).ok()?.chars().next()?))
+        Some((
+            start,
+            std::str::from_utf8(&self.text[start..end])
+                .ok()?
+                .chars()
+                .next()?,
+        ))
     }
 
     pub(super) fn drop_front(&mut self, count: usize) {
@@ -230,6 +267,13 @@ impl Folded {
 fn fold_ascii(byte: u8) -> (u8, u8) {
     match byte {
         b' ' | b'\t'..=b'\r' => (b' ', 0),
-        _ => (byte.to_ascii_lowercase(), if byte.is_ascii_alphanumeric() { WORD } else { SYMBOL }),
+        _ => (
+            byte.to_ascii_lowercase(),
+            if byte.is_ascii_alphanumeric() {
+                WORD
+            } else {
+                SYMBOL
+            },
+        ),
     }
 }

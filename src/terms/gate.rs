@@ -41,13 +41,23 @@ impl Key {
 impl Gate {
     /// With 32 bits or more for each term, under one absent word in a hundred gets through.
     pub(super) fn with_capacity(terms: usize) -> Self {
-        Self { blocks: vec![0; (terms / 2).next_power_of_two().max(1024)], stem_lengths: 0, symbol_lengths: 0 }
+        Self {
+            blocks: vec![0; (terms / 2).next_power_of_two().max(1024)],
+            stem_lengths: 0,
+            symbol_lengths: 0,
+        }
     }
 
     pub(super) fn insert(&mut self, term: &[u8], key: Key) {
         let mut padded = [0; REACH];
-        padded.iter_mut().zip(term).for_each(|(to, from)| *to = *from);
-        let prefix = PREFIXES.into_iter().rfind(|&length| length <= term.len()).unwrap_or(1);
+        padded
+            .iter_mut()
+            .zip(term)
+            .for_each(|(to, from)| *to = *from);
+        let prefix = PREFIXES
+            .into_iter()
+            .rfind(|&length| length <= term.len())
+            .unwrap_or(1);
         let (block, bits) = match key {
             Key::Word(length) => self.slot(u128::from_le_bytes(padded), length, false),
             Key::Stem | Key::Symbol => self.slot(u128::from_le_bytes(padded), prefix, true),
@@ -73,7 +83,11 @@ impl Gate {
         if word >= known || (word > 0 && self.has(text, word, false)) {
             return true;
         }
-        let mut lengths = if word > 0 { self.stem_lengths } else { self.symbol_lengths };
+        let mut lengths = if word > 0 {
+            self.stem_lengths
+        } else {
+            self.symbol_lengths
+        };
         while lengths != 0 {
             let length = lengths.trailing_zeros() as usize;
             if length > known || self.has(text, length, true) {
@@ -106,13 +120,18 @@ impl Gate {
             let (mut patterns, mut number) = ([0; 512], 0);
             while number < patterns.len() {
                 let mixed = (number as u64 + 1).wrapping_mul(GOLDEN);
-                patterns[number] = 1 << (number % 64) | 1 << (mixed >> 58) | 1 << (mixed >> 50 & 63);
+                patterns[number] =
+                    1 << (number % 64) | 1 << (mixed >> 58) | 1 << (mixed >> 50 & 63);
                 number += 1;
             }
             patterns
         };
         let key = text & KEEP[length];
-        let salt = if prefix { 0x243f_6a88_85a3_08d3 } else { 0x1319_8a2e_0370_7344 };
+        let salt = if prefix {
+            0x243f_6a88_85a3_08d3
+        } else {
+            0x1319_8a2e_0370_7344
+        };
         let product = u128::from(key as u64 ^ salt) * u128::from((key >> 64) as u64 ^ GOLDEN);
         let hash = product as u64 ^ (product >> 64) as u64;
         let bits = BITS[hash as usize % BITS.len()];

@@ -46,40 +46,72 @@ impl MatcherBuilder {
     /// Adds a term, or says what is wrong with it.
     pub(crate) fn add(&mut self, term: Term, spelling: &str) -> Result<(), String> {
         if spelling.len() > MAX_TERM {
-            return Err(format!("a term is longer than {MAX_TERM} bytes; write one term a line"));
+            return Err(format!(
+                "a term is longer than {MAX_TERM} bytes; write one term a line"
+            ));
         }
         self.folded.clear();
         self.folded.push(spelling, 0, Mode::Rendered);
         let Folded { text, kinds, .. } = &self.folded;
         if text.iter().all(|byte| matches!(byte, b'*' | b' ')) {
-            return Err(format!("the term {spelling:?} has nothing to match; remove it or add the letters before `*`"));
+            return Err(format!(
+                "the term {spelling:?} has nothing to match; remove it or add the letters before `*`"
+            ));
         }
         let start = text.len() - text.trim_ascii_start().len();
         let open_ended = text.trim_ascii_end().ends_with(b"*");
         let end = text.trim_ascii_end().len() - usize::from(open_ended);
         let bytes = self.bytes.len()..self.bytes.len() + end - start;
         self.bytes.extend_from_slice(&text[start..end]);
-        self.entries.push((Entry { bytes, parent: None, term, open_ended }, Key::of(&kinds[start..end], open_ended)));
+        self.entries.push((
+            Entry {
+                bytes,
+                parent: None,
+                term,
+                open_ended,
+            },
+            Key::of(&kinds[start..end], open_ended),
+        ));
         Ok(())
     }
 
     pub(crate) fn build(self) -> Matcher {
-        let Self { mut bytes, entries, .. } = self;
+        let Self {
+            mut bytes, entries, ..
+        } = self;
         bytes.shrink_to_fit();
         let text = |entry: &Entry| &bytes[entry.bytes.clone()];
         let mut gate = Gate::with_capacity(entries.len());
-        entries.iter().for_each(|(entry, key)| gate.insert(text(entry), *key));
+        entries
+            .iter()
+            .for_each(|(entry, key)| gate.insert(text(entry), *key));
 
         let mut entries: Vec<Entry> = entries.into_iter().map(|(entry, _)| entry).collect();
-        let identity = |entry: &Entry| (text(entry), entry.open_ended, entry.term.list, entry.term.usage);
-        entries.sort_unstable_by(|a, b| identity(a).cmp(&identity(b)).then(a.term.index.cmp(&b.term.index)));
+        let identity = |entry: &Entry| {
+            (
+                text(entry),
+                entry.open_ended,
+                entry.term.list,
+                entry.term.usage,
+            )
+        };
+        entries.sort_unstable_by(|a, b| {
+            identity(a)
+                .cmp(&identity(b))
+                .then(a.term.index.cmp(&b.term.index))
+        });
         entries.dedup_by(|later, first| identity(later) == identity(first));
         entries.shrink_to_fit();
         for at in 1..entries.len() {
             let mut earlier = std::iter::successors(Some(at - 1), |&before| entries[before].parent);
-            entries[at].parent = earlier.find(|&before| text(&entries[at]).starts_with(text(&entries[before])));
+            entries[at].parent =
+                earlier.find(|&before| text(&entries[at]).starts_with(text(&entries[before])));
         }
-        Matcher { bytes, entries, gate }
+        Matcher {
+            bytes,
+            entries,
+            gate,
+        }
     }
 }
 
@@ -115,14 +147,19 @@ impl<'a> Search<'a> {
 
     /// Where `text` would stand among the entries.
     pub(super) fn place(self, text: &[u8]) -> usize {
-        self.matcher.entries.partition_point(|entry| self.matcher.text(entry) <= text)
+        self.matcher
+            .entries
+            .partition_point(|entry| self.matcher.text(entry) <= text)
     }
 
     /// Whether `text` is the beginning of a longer term.
     pub(super) fn begins_term(self, place: usize, text: &[u8]) -> bool {
-        let longer =
-            self.matcher.entries[place..].iter().take_while(|entry| self.matcher.text(entry).starts_with(text));
-        longer.enumerate().any(|(skipped, entry)| self.lists[entry.term.list] || skipped == MAX_SKIPPED)
+        let longer = self.matcher.entries[place..]
+            .iter()
+            .take_while(|entry| self.matcher.text(entry).starts_with(text));
+        longer
+            .enumerate()
+            .any(|(skipped, entry)| self.lists[entry.term.list] || skipped == MAX_SKIPPED)
     }
 
     /// The entries that `text` begins with. Each is the one before its place or an ancestor of that.

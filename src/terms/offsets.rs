@@ -16,7 +16,11 @@ impl Offsets {
     /// Says that what is about to be written at `at` comes from `source`.
     #[inline]
     pub(super) fn note(&mut self, at: usize, source: usize) {
-        if self.0.last().is_none_or(|last| last.source + (at - last.at) != source) {
+        if self
+            .0
+            .last()
+            .is_none_or(|last| last.source + (at - last.at) != source)
+        {
             self.0.push(Anchor { at, source });
         }
     }
@@ -27,23 +31,37 @@ impl Offsets {
     }
 
     /// Cuts `range` into the stretches that run in step with the source, each with its source offset.
-    pub(super) fn stretches(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let inner = self.0[self.after(range.start)..].iter().take_while(move |anchor| anchor.at < range.end);
+    pub(super) fn stretches(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let inner = self.0[self.after(range.start)..]
+            .iter()
+            .take_while(move |anchor| anchor.at < range.end);
         let mut from = (range.start, self.source_of(range.start));
-        inner.map(|anchor| (anchor.at, anchor.source)).chain([(range.end, 0)]).map(move |next| {
-            let (at, source) = std::mem::replace(&mut from, next);
-            (at..next.0, source)
-        })
+        inner
+            .map(|anchor| (anchor.at, anchor.source))
+            .chain([(range.end, 0)])
+            .map(move |next| {
+                let (at, source) = std::mem::replace(&mut from, next);
+                (at..next.0, source)
+            })
     }
 
     pub(super) fn truncate(&mut self, at: usize) {
-        self.0.truncate(self.0.partition_point(|anchor| anchor.at < at));
+        self.0
+            .truncate(self.0.partition_point(|anchor| anchor.at < at));
     }
 
     /// Follows the derived text when it loses its first `count` bytes.
     pub(super) fn drop_front(&mut self, count: usize) {
-        let Some(first) = self.after(count).checked_sub(1) else { return };
-        self.0[first] = Anchor { at: count, source: self.source_of(count) };
+        let Some(first) = self.after(count).checked_sub(1) else {
+            return;
+        };
+        self.0[first] = Anchor {
+            at: count,
+            source: self.source_of(count),
+        };
         self.0.drain(..first);
         self.0.iter_mut().for_each(|anchor| anchor.at -= count);
     }

@@ -61,7 +61,11 @@ impl Renderer {
         while !source.is_empty() {
             self.offsets.note(self.text.len(), offset);
             let plain = memchr::memchr(b'\\', source.as_bytes()).unwrap_or(source.len());
-            let taken = match if plain > 0 { Lexed::Text } else { escape(source.as_bytes()) } {
+            let taken = match if plain > 0 {
+                Lexed::Text
+            } else {
+                escape(source.as_bytes())
+            } {
                 Lexed::Markup(length, c) => {
                     self.text.push(c);
                     length
@@ -84,7 +88,10 @@ impl Renderer {
     fn strip_markup(&mut self, end: bool, out: &mut Folded) {
         let bytes = self.text.as_bytes();
         let (mut plain_from, mut at) = (0, 0);
-        while let Some(found) = bytes[at..].iter().position(|byte| matches!(byte, b'<' | b'&' | b'*' | b'~' | b'`')) {
+        while let Some(found) = bytes[at..]
+            .iter()
+            .position(|byte| matches!(byte, b'<' | b'&' | b'*' | b'~' | b'`'))
+        {
             at += found;
             let window = &bytes[at..bytes.len().min(at + MAX_MARKUP)];
             let lexed = match window[0] {
@@ -95,11 +102,15 @@ impl Renderer {
             match lexed {
                 Lexed::Markup(length, shown) => {
                     self.emit(plain_from, at, out);
-                    shown.chars().for_each(|c| out.push_char(c, self.offsets.source_of(at), Mode::Rendered));
+                    shown
+                        .chars()
+                        .for_each(|c| out.push_char(c, self.offsets.source_of(at), Mode::Rendered));
                     at += length;
                     plain_from = at;
                 }
-                Lexed::Open if !end && window.len() < MAX_MARKUP => return self.take(plain_from, at, out),
+                Lexed::Open if !end && window.len() < MAX_MARKUP => {
+                    return self.take(plain_from, at, out);
+                }
                 Lexed::Text | Lexed::Open => at += 1,
             }
         }
@@ -144,7 +155,9 @@ fn escape(bytes: &[u8]) -> Lexed<char> {
 fn code_unit(bytes: &[u8]) -> Lexed<u16> {
     let mut unit = 0;
     for at in 0..6 {
-        let Some(&byte) = bytes.get(at) else { return Lexed::Open };
+        let Some(&byte) = bytes.get(at) else {
+            return Lexed::Open;
+        };
         match (at, char::from(byte).to_digit(16)) {
             (0 | 1, _) if byte == b"\\u"[at] => {}
             (2.., Some(digit)) => unit = unit << 4 | digit as u16,
@@ -155,18 +168,25 @@ fn code_unit(bytes: &[u8]) -> Lexed<u16> {
 }
 
 fn utf16(units: &[u16]) -> char {
-    char::decode_utf16(units.iter().copied()).flatten().next().unwrap_or(char::REPLACEMENT_CHARACTER)
+    char::decode_utf16(units.iter().copied())
+        .flatten()
+        .next()
+        .unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 
 fn tag(bytes: &[u8]) -> Lexed<Cow<'static, str>> {
     if bytes.starts_with(b"<!--") {
-        return memmem::find(&bytes[2..], b"-->").map_or(Lexed::Open, |at| Lexed::Markup(at + 5, "".into()));
+        return memmem::find(&bytes[2..], b"-->")
+            .map_or(Lexed::Open, |at| Lexed::Markup(at + 5, "".into()));
     }
     if b"<!--".starts_with(bytes) {
         return Lexed::Open;
     }
     let name_at = 1 + usize::from(matches!(bytes[1], b'/' | b'!' | b'?'));
-    if bytes.get(name_at).is_some_and(|byte| !byte.is_ascii_alphabetic()) {
+    if bytes
+        .get(name_at)
+        .is_some_and(|byte| !byte.is_ascii_alphabetic())
+    {
         return Lexed::Text;
     }
     let (mut quote, mut after_equals) = (None, false);
@@ -176,7 +196,10 @@ fn tag(bytes: &[u8]) -> Lexed<Cow<'static, str>> {
             (None, b'"' | b'\'') if after_equals => quote = Some(byte),
             (None, b'<') => return Lexed::Text,
             (None, b'>') => {
-                return Lexed::Markup(at + 1, if is_block(&bytes[name_at..]) { " " } else { "" }.into());
+                return Lexed::Markup(
+                    at + 1,
+                    if is_block(&bytes[name_at..]) { " " } else { "" }.into(),
+                );
             }
             (None, _) => {}
         }
@@ -186,13 +209,20 @@ fn tag(bytes: &[u8]) -> Lexed<Cow<'static, str>> {
 }
 
 fn is_block(tag: &[u8]) -> bool {
-    let name = tag.iter().take_while(|byte| !matches!(byte, b'>' | b'/') && !byte.is_ascii_whitespace());
-    BLOCK_TAGS.binary_search_by(|known| known.bytes().cmp(name.clone().map(u8::to_ascii_lowercase))).is_ok()
+    let name = tag
+        .iter()
+        .take_while(|byte| !matches!(byte, b'>' | b'/') && !byte.is_ascii_whitespace());
+    BLOCK_TAGS
+        .binary_search_by(|known| known.bytes().cmp(name.clone().map(u8::to_ascii_lowercase)))
+        .is_ok()
 }
 
 fn entity(bytes: &[u8], end: bool) -> Lexed<Cow<'static, str>> {
     let name_at = 1 + usize::from(bytes.get(1) == Some(&b'#'));
-    let length = match bytes[name_at..].iter().position(|byte| !byte.is_ascii_alphanumeric()) {
+    let length = match bytes[name_at..]
+        .iter()
+        .position(|byte| !byte.is_ascii_alphanumeric())
+    {
         Some(0) => return Lexed::Text,
         Some(name) => name_at + name + usize::from(bytes[name_at + name] == b';'),
         None if end && bytes.len() < MAX_MARKUP => bytes.len(),

@@ -36,13 +36,19 @@ impl Scanner {
     pub(crate) fn push(&mut self, search: Search<'_>, mut text: &str, hit: &mut dyn FnMut(Hit)) {
         while !text.is_empty() {
             let piece = &text[..text.floor_char_boundary(self.forked.unwrap_or(STEP))];
-            let mode = if self.forked.is_some() { Mode::Delivered } else { Mode::UntilMarkup };
+            let mode = if self.forked.is_some() {
+                Mode::Delivered
+            } else {
+                Mode::UntilMarkup
+            };
             let taken = self.delivered.folded.push(piece, self.fed, mode);
             self.delivered.advance(search, false, &mut self.matches);
             if let Some(step) = self.forked {
-                self.renderer.push(piece, self.fed, false, &mut self.rendered.folded);
+                self.renderer
+                    .push(piece, self.fed, false, &mut self.rendered.folded);
                 self.rendered.advance(search, false, &mut self.matches);
-                let agree = self.renderer.open_from().is_none() && self.rendered.agrees_with(&self.delivered);
+                let agree = self.renderer.open_from().is_none()
+                    && self.rendered.agrees_with(&self.delivered);
                 self.forked = (!agree).then_some(STEP.min(step * 2));
             } else if taken < piece.len() {
                 self.rendered.copy_from(&self.delivered);
@@ -60,7 +66,8 @@ impl Scanner {
     pub(crate) fn finish(&mut self, search: Search<'_>, hit: &mut dyn FnMut(Hit)) {
         self.delivered.advance(search, true, &mut self.matches);
         if self.forked.take().is_some() {
-            self.renderer.push("", self.fed, true, &mut self.rendered.folded);
+            self.renderer
+                .push("", self.fed, true, &mut self.rendered.folded);
             self.rendered.advance(search, true, &mut self.matches);
         }
         self.report(search, usize::MAX, hit);
@@ -76,14 +83,24 @@ impl Scanner {
 
     /// Every hit that starts before this offset has been reported.
     pub(crate) fn settled(&self, search: Search<'_>) -> usize {
-        let rendered = self.forked.and_then(|_| self.rendered.open_from(search).or(self.renderer.open_from()));
-        self.delivered.open_from(search).into_iter().chain(rendered).min().unwrap_or(self.fed)
+        let rendered = self.forked.and_then(|_| {
+            self.rendered
+                .open_from(search)
+                .or(self.renderer.open_from())
+        });
+        self.delivered
+            .open_from(search)
+            .into_iter()
+            .chain(rendered)
+            .min()
+            .unwrap_or(self.fed)
     }
 
     fn report(&mut self, search: Search<'_>, settled: usize, hit: &mut dyn FnMut(Hit)) {
         let term = |found: &Match| search.entry(found.entry).term;
         let text = |found: &Match| search.matcher.text(search.entry(found.entry));
-        self.matches.sort_unstable_by_key(|found| (found.first, term(found).usage != Use::Allowed));
+        self.matches
+            .sort_unstable_by_key(|found| (found.first, term(found).usage != Use::Allowed));
         let mut exceptions: Vec<Match> = Vec::new();
         let decided = self.matches.partition_point(|found| found.first < settled);
         for found in self.matches.drain(..decided) {
@@ -97,9 +114,16 @@ impl Scanner {
             match term(&found).usage {
                 Use::Allowed => exceptions.push(found),
                 Use::Forbidden if exceptions.iter().any(covers) => {}
-                Use::Forbidden | Use::Required => hit(Hit { offset: found.first, term: term(&found) }),
+                Use::Forbidden | Use::Required => hit(Hit {
+                    offset: found.first,
+                    term: term(&found),
+                }),
             }
         }
-        self.matches.extend(exceptions.into_iter().filter(|exception| exception.last >= settled));
+        self.matches.extend(
+            exceptions
+                .into_iter()
+                .filter(|exception| exception.last >= settled),
+        );
     }
 }

@@ -32,15 +32,23 @@ impl View {
     /// Decides every starting point that can be decided, in order. With `end`, that is all of them.
     pub(super) fn advance(&mut self, search: Search<'_>, end: bool, found: &mut Vec<Match>) {
         let length = self.folded.text.len();
-        let limit = if end { length } else { self.folded.stable_len() };
+        let limit = if end {
+            length
+        } else {
+            self.folded.stable_len()
+        };
         if self.cursor < limit {
             self.folded.text.resize(length + BLOCK + REACH, 0);
             self.folded.kinds.resize(length + BLOCK + REACH, 0);
-            self.cursor = self.first_open_start(search, limit, end, found).unwrap_or(limit);
+            self.cursor = self
+                .first_open_start(search, limit, end, found)
+                .unwrap_or(limit);
             self.folded.text.truncate(length);
             self.folded.kinds.truncate(length);
         }
-        let context = self.folded.start_before(self.cursor - self.underscores_before(self.cursor));
+        let context = self
+            .folded
+            .start_before(self.cursor - self.underscores_before(self.cursor));
         if context > 0 {
             self.folded.drop_front(context);
             self.cursor -= context;
@@ -54,7 +62,9 @@ impl View {
             WORD => at == 0 || kinds[at - 1] != WORD,
             kind => kind & SYMBOL != 0 && search.matcher.gate.has_symbols(),
         };
-        (self.cursor..kinds.len()).find(starts).map(|at| self.folded.offsets.source_of(at))
+        (self.cursor..kinds.len())
+            .find(starts)
+            .map(|at| self.folded.offsets.source_of(at))
     }
 
     pub(super) fn copy_from(&mut self, other: &Self) {
@@ -64,13 +74,20 @@ impl View {
 
     /// Whether both would find the same in the same further text.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        let same_source = |at| self.folded.offsets.source_of(at) == other.folded.offsets.source_of(at);
+        let same_source =
+            |at| self.folded.offsets.source_of(at) == other.folded.offsets.source_of(at);
         self.cursor == other.cursor
             && self.folded.agrees_with(&other.folded)
             && (self.cursor..self.folded.text.len()).all(same_source)
     }
 
-    fn first_open_start(&self, search: Search<'_>, limit: usize, end: bool, found: &mut Vec<Match>) -> Option<usize> {
+    fn first_open_start(
+        &self,
+        search: Search<'_>,
+        limit: usize,
+        end: bool,
+        found: &mut Vec<Match>,
+    ) -> Option<usize> {
         let Folded { text, kinds, .. } = &self.folded;
         let gate = &search.matcher.gate;
         for base in (self.cursor..limit).step_by(BLOCK) {
@@ -99,9 +116,23 @@ impl View {
 
     /// Adds the matches that start at `at`, or returns false if later text could still change them.
     #[inline(never)]
-    fn decide(&self, search: Search<'_>, at: usize, limit: usize, end: bool, found: &mut Vec<Match>) -> bool {
-        let Folded { text, kinds, offsets, .. } = &self.folded;
-        let touched = (at - self.underscores_before(at)).checked_sub(1).is_some_and(|before| kinds[before] == WORD);
+    fn decide(
+        &self,
+        search: Search<'_>,
+        at: usize,
+        limit: usize,
+        end: bool,
+        found: &mut Vec<Match>,
+    ) -> bool {
+        let Folded {
+            text,
+            kinds,
+            offsets,
+            ..
+        } = &self.folded;
+        let touched = (at - self.underscores_before(at))
+            .checked_sub(1)
+            .is_some_and(|before| kinds[before] == WORD);
         if touched && kinds[at] & UNSPACED == 0 {
             return true;
         }
@@ -114,7 +145,12 @@ impl View {
         for entry in search.prefixes(place, rest) {
             let to = at + search.matcher.text(search.entry(entry)).len();
             if !search.entry(entry).open_ended && kinds[to - 1] & UNSPACED == 0 {
-                let next = to + text[to..limit].iter().take(MAX_UNDERSCORES).take_while(|&&byte| byte == b'_').count();
+                let next = to
+                    + text[to..limit]
+                        .iter()
+                        .take(MAX_UNDERSCORES)
+                        .take_while(|&&byte| byte == b'_')
+                        .count();
                 if next == limit && !end {
                     found.truncate(before);
                     return false;
@@ -123,14 +159,22 @@ impl View {
                     continue;
                 }
             }
-            let (first, last) = (offsets.source_of(at), offsets.source_of(self.folded.start_before(to)));
+            let (first, last) = (
+                offsets.source_of(at),
+                offsets.source_of(self.folded.start_before(to)),
+            );
             found.push(Match { entry, first, last });
         }
         true
     }
 
     fn underscores_before(&self, at: usize) -> usize {
-        self.folded.text[..at].iter().rev().take(MAX_UNDERSCORES).take_while(|&&byte| byte == b'_').count()
+        self.folded.text[..at]
+            .iter()
+            .rev()
+            .take(MAX_UNDERSCORES)
+            .take_while(|&&byte| byte == b'_')
+            .count()
     }
 }
 
@@ -138,7 +182,11 @@ impl View {
 #[inline(always)]
 fn bits(kinds: &[u8; BLOCK + REACH], flag: u8) -> u64 {
     let half = |bytes: &[u8; 32]| {
-        u64::from((u8x32::from_array(*bytes) & u8x32::splat(flag)).simd_eq(u8x32::splat(flag)).to_bitmask())
+        u64::from(
+            (u8x32::from_array(*bytes) & u8x32::splat(flag))
+                .simd_eq(u8x32::splat(flag))
+                .to_bitmask(),
+        )
     };
     let halves = kinds.as_chunks().0;
     half(&halves[0]) | half(&halves[1]) << 32

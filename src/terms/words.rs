@@ -12,9 +12,14 @@ pub(crate) fn has_words(mut text: &str, wanted: usize) -> bool {
         let (piece, rest) = text.split_at(text.floor_char_boundary(1024));
         text = rest;
         renderer.push(piece, 0, rest.is_empty(), &mut folded);
-        let stable = if rest.is_empty() { folded.kinds.len() } else { folded.stable_len() };
+        let stable = if rest.is_empty() {
+            folded.kinds.len()
+        } else {
+            folded.stable_len()
+        };
         for &kind in &folded.kinds[..stable] {
-            halves += 2 * usize::from(kind == WORD && previous != WORD) + usize::from(kind == UNSPACED | SYMBOL);
+            halves += 2 * usize::from(kind == WORD && previous != WORD)
+                + usize::from(kind == UNSPACED | SYMBOL);
             previous = kind;
         }
         folded.drop_front(stable);

@@ -77,7 +77,9 @@ impl Dialect {
         prompt: impl IntoIterator<Item = impl AsRef<str>>,
         answer: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, DialectError> {
-        Ok(Self::http(Codec::Paths(Arc::new(Paths::new(prompt, answer)?))))
+        Ok(Self::http(Codec::Paths(Arc::new(Paths::new(
+            prompt, answer,
+        )?))))
     }
 
     /// Bodies that are UTF-8 text: whole, streamed, or as the data of server-sent events.
@@ -101,7 +103,10 @@ impl Dialect {
         methods: impl IntoIterator<Item = super::GrpcMethod>,
     ) -> Result<Self, DialectError> {
         Ok(Self {
-            format: Format::Grpc(Arc::new(super::grpc::Methods::new(descriptor_set, methods)?)),
+            format: Format::Grpc(Arc::new(super::grpc::Methods::new(
+                descriptor_set,
+                methods,
+            )?)),
             paths: Vec::new(),
         })
     }
@@ -121,16 +126,27 @@ impl Dialect {
         let fits = |suffix: &str, path: &str| {
             let mut segments = path.rsplit('/').filter(|it| !it.is_empty());
             let mut wanted = suffix.rsplit('/').filter(|it| !it.is_empty());
-            wanted.all(|wanted| segments.next().is_some_and(|it| it == wanted || wanted.starts_with('{')))
+            wanted.all(|wanted| {
+                segments
+                    .next()
+                    .is_some_and(|it| it == wanted || wanted.starts_with('{'))
+            })
         };
-        self.paths.iter().any(|suffix| match suffix.split_once("/{*") {
-            Some((before, _)) => path.match_indices('/').any(|(end, _)| fits(before, &path[..end])),
-            None => fits(suffix, path),
-        })
+        self.paths
+            .iter()
+            .any(|suffix| match suffix.split_once("/{*") {
+                Some((before, _)) => path
+                    .match_indices('/')
+                    .any(|(end, _)| fits(before, &path[..end])),
+                None => fits(suffix, path),
+            })
     }
 
     fn http(codec: Codec) -> Self {
-        Self { format: Format::Http(codec), paths: Vec::new() }
+        Self {
+            format: Format::Http(codec),
+            paths: Vec::new(),
+        }
     }
 }
 
@@ -143,7 +159,10 @@ impl fmt::Debug for Dialect {
             #[cfg(feature = "grpc")]
             Format::Http(Codec::Grpc(_)) | Format::Grpc(_) => "grpc",
         };
-        f.debug_struct("Dialect").field("name", &name).field("at", &self.paths).finish()
+        f.debug_struct("Dialect")
+            .field("name", &name)
+            .field("at", &self.paths)
+            .finish()
     }
 }
 

@@ -51,30 +51,62 @@ impl LaneKey {
         life: Life::Stream,
         joins: false,
     };
-    pub(super) const ECHO: Self = Self { kind: Kind::Echo, life: Life::Single, ..Self::ANSWER };
+    pub(super) const ECHO: Self = Self {
+        kind: Kind::Echo,
+        life: Life::Single,
+        ..Self::ANSWER
+    };
     /// A prompt's text outside its turns.
-    pub(super) const SETTING: Self = Self { role: Role::Other, life: Life::Single, ..Self::ANSWER };
+    pub(super) const SETTING: Self = Self {
+        role: Role::Other,
+        life: Life::Single,
+        ..Self::ANSWER
+    };
 
     /// The least key of an item.
     pub(crate) fn first_of(choice: u64, item: u64) -> Self {
-        Self { choice, item, role: Role::System, ..Self::ANSWER }
+        Self {
+            choice,
+            item,
+            role: Role::System,
+            ..Self::ANSWER
+        }
     }
 
     pub(super) fn of_kind(self, kind: Kind) -> Self {
-        Self { kind, joins: false, ..self }
+        Self {
+            kind,
+            joins: false,
+            ..self
+        }
     }
 
     pub(super) fn joining(self) -> Self {
-        Self { joins: true, ..self }
+        Self {
+            joins: true,
+            ..self
+        }
     }
 
     pub(super) fn single(self) -> Self {
-        Self { life: if self.life == Life::Stream { Life::Single } else { self.life }, ..self }
+        Self {
+            life: if self.life == Life::Stream {
+                Life::Single
+            } else {
+                self.life
+            },
+            ..self
+        }
     }
 
     /// For what stands beside this lane's text. It is searched for terms only if that text is.
     pub(super) fn aside(self) -> Self {
-        self.single().of_kind(if matches!(self.kind, Kind::Echo | Kind::Reasoning) { self.kind } else { Kind::Aside })
+        self.single()
+            .of_kind(if matches!(self.kind, Kind::Echo | Kind::Reasoning) {
+                self.kind
+            } else {
+                Kind::Aside
+            })
     }
 }
 
@@ -115,7 +147,13 @@ pub(crate) struct Span {
 
 impl Span {
     pub(super) fn new(lane: LaneKey, text: impl Into<String>, slot: Slot) -> Self {
-        Self { lane, piece: Piece::Text, text: text.into(), slot, name: String::new() }
+        Self {
+            lane,
+            piece: Piece::Text,
+            text: text.into(),
+            slot,
+            name: String::new(),
+        }
     }
 }
 
@@ -131,11 +169,19 @@ pub(crate) struct Close {
 
 impl Close {
     pub(super) fn choice(choice: u64) -> Self {
-        Self { choice, item: None, part: None, reusable: false }
+        Self {
+            choice,
+            item: None,
+            part: None,
+            reusable: false,
+        }
     }
 
     pub(super) fn item(lane: LaneKey) -> Self {
-        Self { item: Some(lane.item), ..Self::choice(lane.choice) }
+        Self {
+            item: Some(lane.item),
+            ..Self::choice(lane.choice)
+        }
     }
 
     pub(crate) fn covers(&self, lane: &LaneKey) -> bool {
@@ -182,23 +228,44 @@ pub(crate) struct Event {
 impl Event {
     /// A stretch of a stream that holds nothing: blank lines, a marker, the end of an array.
     pub(super) fn blank(raw: Bytes) -> Self {
-        Self { raw, ..Self::default() }
+        Self {
+            raw,
+            ..Self::default()
+        }
     }
 
-    pub(super) fn plain(&mut self, lane: LaneKey, text: &str, range: Range<usize>, line_break: &'static str) {
-        self.spans.push(Span::new(lane, text, Slot::Plain(range, line_break)));
+    pub(super) fn plain(
+        &mut self,
+        lane: LaneKey,
+        text: &str,
+        range: Range<usize>,
+        line_break: &'static str,
+    ) {
+        self.spans
+            .push(Span::new(lane, text, Slot::Plain(range, line_break)));
     }
 
     /// The halves of surrogate pairs with which a JSON string begins and ends.
     pub(crate) fn cut_pairs(&self, span: &Span) -> (Option<u16>, Option<u16>) {
-        let Slot::Json(range) = &span.slot else { return (None, None) };
+        let Slot::Json(range) = &span.slot else {
+            return (None, None);
+        };
         let written = &self.raw[range.clone()];
         let half = |cut: bool, at: usize, halves: Range<u16>| {
-            cut.then(|| super::json_string::code_unit(&written[at..]))?.filter(|unit| halves.contains(unit))
+            cut.then(|| super::json_string::code_unit(&written[at..]))?
+                .filter(|unit| halves.contains(unit))
         };
         (
-            half(span.text.starts_with(char::REPLACEMENT_CHARACTER), 0, 0xdc00..0xe000),
-            half(span.text.ends_with(char::REPLACEMENT_CHARACTER), written.len().saturating_sub(6), 0xd800..0xdc00),
+            half(
+                span.text.starts_with(char::REPLACEMENT_CHARACTER),
+                0,
+                0xdc00..0xe000,
+            ),
+            half(
+                span.text.ends_with(char::REPLACEMENT_CHARACTER),
+                written.len().saturating_sub(6),
+                0xd800..0xdc00,
+            ),
         )
     }
 }

@@ -40,11 +40,20 @@ impl<'a> Finder<'a> {
         walk: impl FnOnce(&mut Self, Value<'_>),
     ) -> Result<(), Unreadable> {
         let document = Document::parse(text, range)?;
-        let mut finder = Self { event, signals: Signals::default(), whole, fault: None, serial: 0 };
+        let mut finder = Self {
+            event,
+            signals: Signals::default(),
+            whole,
+            fault: None,
+            serial: 0,
+        };
         finder.hints_in(document.root());
         walk(&mut finder, document.root());
         finder.event.signals = finder.signals;
-        finder.fault.or(document.is_ambiguous().then_some(Unreadable::Ambiguous)).map_or(Ok(()), Err)
+        finder
+            .fault
+            .or(document.is_ambiguous().then_some(Unreadable::Ambiguous))
+            .map_or(Ok(()), Err)
     }
 
     pub(super) fn refuse(&mut self, fault: Unreadable) {
@@ -57,7 +66,11 @@ impl<'a> Finder<'a> {
 
     /// The lane of a prompt's next turn.
     pub(super) fn turn(&mut self, role: Role) -> LaneKey {
-        LaneKey { choice: self.next_serial(), role, ..LaneKey::SETTING }
+        LaneKey {
+            choice: self.next_serial(),
+            role,
+            ..LaneKey::SETTING
+        }
     }
 
     /// The lane of a turn by its `role` member.
@@ -72,11 +85,18 @@ impl<'a> Finder<'a> {
 
     /// The number of a choice or a tool call. A whole body goes by position, so that equal numbers join nothing.
     pub(super) fn index(&self, value: Value<'_>, position: usize) -> u64 {
-        (!self.whole).then(|| value.number("index")).flatten().unwrap_or(position as u64)
+        (!self.whole)
+            .then(|| value.number("index"))
+            .flatten()
+            .unwrap_or(position as u64)
     }
 
     /// The members of what should be an object. If it is something else, its strings are screened.
-    pub(super) fn fields<'v>(&mut self, lane: LaneKey, value: Value<'v>) -> Vec<(Cow<'v, str>, Value<'v>)> {
+    pub(super) fn fields<'v>(
+        &mut self,
+        lane: LaneKey,
+        value: Value<'v>,
+    ) -> Vec<(Cow<'v, str>, Value<'v>)> {
         if value.kind() != Type::Object {
             self.data(lane.single(), value);
         }
@@ -104,8 +124,10 @@ impl<'a> Finder<'a> {
             Type::Object => {
                 for (key, member) in value.pairs() {
                     let name = key.as_str().unwrap_or_default();
-                    let is_plain =
-                        name.len() < PLAIN_KEY && name.bytes().all(|it| it.is_ascii_alphabetic() || it == b'_');
+                    let is_plain = name.len() < PLAIN_KEY
+                        && name
+                            .bytes()
+                            .all(|it| it.is_ascii_alphabetic() || it == b'_');
                     if !is_plain && !is_tool {
                         self.push(lane.single().of_kind(Kind::Echo), Piece::Text, "", key);
                     }
@@ -113,19 +135,32 @@ impl<'a> Finder<'a> {
                 }
             }
             _ if is_tool => self.push(lane, Piece::Argument, &name, value),
-            _ => self.push(LaneKey { joins: false, ..lane }, Piece::Text, &name, value),
+            _ => self.push(
+                LaneKey {
+                    joins: false,
+                    ..lane
+                },
+                Piece::Text,
+                &name,
+                value,
+            ),
         }
     }
 
     /// A member that the dialect does not name.
     pub(super) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
         let is_setting = lane.role == Role::Other || lane.kind == Kind::Echo;
-        let own = || LaneKey { part: hash((lane.part, key)), ..lane };
+        let own = || LaneKey {
+            part: hash((lane.part, key)),
+            ..lane
+        };
         if spells_text(key, value) && lane.role == Role::Assistant {
             self.spelled(value);
         } else if is_free_form(key, value) && (self.whole || lane.life != Life::Stream) {
             self.data(own().single(), value);
-        } else if !(is_opaque(key) || (is_setting && is_for_tool_server(key))) && value.contains(Type::String) {
+        } else if !(is_opaque(key) || (is_setting && is_for_tool_server(key)))
+            && value.contains(Type::String)
+        {
             self.unknown(own(), value);
         }
     }
@@ -147,15 +182,22 @@ impl<'a> Finder<'a> {
 
     /// Every string beneath, except under opaque keys: for an item, a part or an event of an unknown type.
     pub(super) fn unknown(&mut self, lane: LaneKey, value: Value<'_>) {
-        let lane = LaneKey { joins: false, ..if self.whole { lane.single() } else { lane } };
+        let lane = LaneKey {
+            joins: false,
+            ..if self.whole { lane.single() } else { lane }
+        };
         match value.kind() {
             Type::Array => value.each().for_each(|element| self.unknown(lane, element)),
             Type::Object => {
-                for (key, member) in value.entries().filter(|(key, member)| !is_media(value, key, *member)) {
+                for (key, member) in value
+                    .entries()
+                    .filter(|(key, member)| !is_media(value, key, *member))
+                {
                     self.other(lane, &key, member);
                 }
             }
-            _ if value.written().starts_with("\"data:") && !value.written().contains([' ', '\\']) => {}
+            _ if value.written().starts_with("\"data:")
+                && !value.written().contains([' ', '\\']) => {}
             _ => {
                 // Nothing says whether a client joins these across events, so they are screened both ways.
                 if lane.life == Life::Stream {
@@ -186,15 +228,29 @@ impl<'a> Finder<'a> {
 
     /// Starts or continues a tool call, and returns its lane.
     pub(super) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
-        let part = if lane.life == Life::Stream { 0 } else { self.next_serial() };
-        let lane = LaneKey { part, ..lane.of_kind(Kind::Tool) };
-        self.add(Span { piece: Piece::Name { hosted }, ..Span::new(lane, name, Slot::Nowhere) });
+        let part = if lane.life == Life::Stream {
+            0
+        } else {
+            self.next_serial()
+        };
+        let lane = LaneKey {
+            part,
+            ..lane.of_kind(Kind::Tool)
+        };
+        self.add(Span {
+            piece: Piece::Name { hosted },
+            ..Span::new(lane, name, Slot::Nowhere)
+        });
         lane
     }
 
     /// A tool's arguments: JSON in a string, a piece of that, or any JSON value.
     pub(super) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
-        if value.kind() == Type::String { self.push(tool, Piece::Text, "", value) } else { self.data(tool, value) }
+        if value.kind() == Type::String {
+            self.push(tool, Piece::Text, "", value)
+        } else {
+            self.data(tool, value)
+        }
     }
 
     /// A piece of the string at `path` among a tool's arguments.
@@ -215,7 +271,11 @@ impl<'a> Finder<'a> {
     /// Hints go at the end of this object.
     pub(super) fn hints_in(&mut self, object: Value<'_>) {
         let brace = object.range().end - 1;
-        let before = if object.is_empty() { "\"guardrails\":" } else { ",\"guardrails\":" };
+        let before = if object.is_empty() {
+            "\"guardrails\":"
+        } else {
+            ",\"guardrails\":"
+        };
         self.event.hint_slot = (object.kind() == Type::Object).then_some((brace..brace, before));
     }
 
@@ -225,12 +285,22 @@ impl<'a> Finder<'a> {
     }
 
     fn push(&mut self, lane: LaneKey, piece: Piece, name: &str, value: Value<'_>) {
-        let Some(text) = value.as_str().filter(|text| !text.is_empty()) else { return };
+        let Some(text) = value.as_str().filter(|text| !text.is_empty()) else {
+            return;
+        };
         let Range { start, end } = value.range();
-        self.add(Span { piece, name: name.to_owned(), ..Span::new(lane, text, Slot::Json(start + 1..end - 1)) });
+        self.add(Span {
+            piece,
+            name: name.to_owned(),
+            ..Span::new(lane, text, Slot::Json(start + 1..end - 1))
+        });
     }
 
     fn add(&mut self, span: Span) {
-        if self.event.spans.len() < MAX_SPANS { self.event.spans.push(span) } else { self.refuse(Unreadable::TooLarge) }
+        if self.event.spans.len() < MAX_SPANS {
+            self.event.spans.push(span)
+        } else {
+            self.refuse(Unreadable::TooLarge)
+        }
     }
 }

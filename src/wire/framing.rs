@@ -26,11 +26,18 @@ impl Framing {
         if BOM.starts_with(start) {
             return None;
         }
-        Some(match start.strip_prefix(BOM).unwrap_or(start).iter().find(|byte| !is_blank(byte))? {
-            b'{' => Self::Lines,
-            b'[' => Self::Array,
-            _ => Self::Sse,
-        })
+        Some(
+            match start
+                .strip_prefix(BOM)
+                .unwrap_or(start)
+                .iter()
+                .find(|byte| !is_blank(byte))?
+            {
+                b'{' => Self::Lines,
+                b'[' => Self::Array,
+                _ => Self::Sse,
+            },
+        )
     }
 }
 
@@ -87,34 +94,54 @@ impl Framer {
     }
 
     /// The next complete frame. With `end`, nothing more will come.
-    pub(super) fn next(&mut self, framing: Framing, end: bool) -> Result<Option<Frame>, Unreadable> {
+    pub(super) fn next(
+        &mut self,
+        framing: Framing,
+        end: bool,
+    ) -> Result<Option<Frame>, Unreadable> {
         if self.buffer.is_empty() {
             return Ok(None);
         }
         let frame = match framing {
-            Framing::Sse => self.event().or_else(|| end.then(|| Frame::Unit(self.take(self.buffer.len()), 0))),
+            Framing::Sse => self
+                .event()
+                .or_else(|| end.then(|| Frame::Unit(self.take(self.buffer.len()), 0))),
             Framing::Lines | Framing::Array => self.value(framing == Framing::Array)?,
             Framing::Text => self.text()?,
             Framing::Grpc => self.message(),
         };
-        if frame.is_none() && end { Err(Unreadable::Cut) } else { Ok(frame) }
+        if frame.is_none() && end {
+            Err(Unreadable::Cut)
+        } else {
+            Ok(frame)
+        }
     }
 
     /// The size that the frame under way has, or has announced.
     pub(super) fn pending(&self, framing: Option<Framing>) -> usize {
-        let announced = self.message_len().filter(|_| framing == Some(Framing::Grpc));
+        let announced = self
+            .message_len()
+            .filter(|_| framing == Some(Framing::Grpc));
         announced.unwrap_or(0).max(self.buffer.len())
     }
 
     fn take(&mut self, length: usize) -> Bytes {
         (self.scanned, self.start) = (0, 0);
         // Taking the whole allocation leaves an idle stream with no buffer.
-        if length == self.buffer.len() { std::mem::take(&mut self.buffer) } else { self.buffer.split_to(length) }
-            .freeze()
+        if length == self.buffer.len() {
+            std::mem::take(&mut self.buffer)
+        } else {
+            self.buffer.split_to(length)
+        }
+        .freeze()
     }
 
     fn event(&mut self) -> Option<Frame> {
-        let blank = self.buffer.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        let blank = self
+            .buffer
+            .iter()
+            .take_while(|byte| matches!(byte, b'\r' | b'\n'))
+            .count();
         if blank > 0 {
             return Some(Frame::Blank(self.take(blank)));
         }
@@ -124,7 +151,12 @@ impl Framer {
                 return None;
             };
             let end = self.scanned + found;
-            let next = end + if self.buffer[end..].starts_with(b"\r\n") { 2 } else { 1 };
+            let next = end
+                + if self.buffer[end..].starts_with(b"\r\n") {
+                    2
+                } else {
+                    1
+                };
             // A comment between events need not be followed by a blank line.
             if end == self.start || (self.start == 0 && self.buffer[0] == b':') {
                 return Some(Frame::Unit(self.take(next), 0));
@@ -154,13 +186,20 @@ impl Framer {
                     self.depth -= 1;
                     if self.depth == 0 {
                         self.array = Array::AfterValue;
-                        let trailing = self.buffer[self.scanned..].iter().take_while(|byte| is_blank(byte));
+                        let trailing = self.buffer[self.scanned..]
+                            .iter()
+                            .take_while(|byte| is_blank(byte));
                         let start = self.start;
-                        return Ok(Some(Frame::Unit(self.take(self.scanned + trailing.count()), start)));
+                        return Ok(Some(Frame::Unit(
+                            self.take(self.scanned + trailing.count()),
+                            start,
+                        )));
                     }
                 }
                 _ if self.depth > 0 || is_blank(&byte) => {}
-                (b'{', array) if !in_array || array == Array::Opened || array == Array::AfterComma => {
+                (b'{', array)
+                    if !in_array || array == Array::Opened || array == Array::AfterComma =>
+                {
                     (self.start, self.depth) = (self.scanned - 1, 1);
                 }
                 (b'[', Array::Unopened) if in_array => self.array = Array::Opened,
@@ -185,7 +224,9 @@ impl Framer {
     }
 
     fn message(&mut self) -> Option<Frame> {
-        let length = self.message_len().filter(|&length| length <= self.buffer.len())?;
+        let length = self
+            .message_len()
+            .filter(|&length| length <= self.buffer.len())?;
         Some(Frame::Unit(self.take(length), 0))
     }
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use prost::Message as _;
-use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind as FieldKind, MessageDescriptor, Value};
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, FieldDescriptor, Kind as FieldKind, MessageDescriptor, Value,
+};
 
 use super::Unreadable;
 use super::dialect::DialectError;
@@ -44,13 +46,22 @@ impl GrpcMethod {
         prompt: impl IntoIterator<Item = impl Into<String>>,
         answer: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        let fields = [prompt.into_iter().map(Into::into).collect(), answer.into_iter().map(Into::into).collect()];
-        Self { name: name.into(), fields: Some(fields) }
+        let fields = [
+            prompt.into_iter().map(Into::into).collect(),
+            answer.into_iter().map(Into::into).collect(),
+        ];
+        Self {
+            name: name.into(),
+            fields: Some(fields),
+        }
     }
 
     /// Lets the method `package.Service/Method` pass unscreened.
     pub fn pass(name: impl Into<String>) -> Self {
-        Self { name: name.into(), fields: None }
+        Self {
+            name: name.into(),
+            fields: None,
+        }
     }
 }
 
@@ -94,7 +105,8 @@ impl Methods {
         named: impl IntoIterator<Item = GrpcMethod>,
     ) -> Result<Self, DialectError> {
         let pool = DescriptorPool::decode(descriptor_set);
-        let pool = pool.map_err(|error| DialectError(format!("the descriptor set is invalid: {error}")))?;
+        let pool =
+            pool.map_err(|error| DialectError(format!("the descriptor set is invalid: {error}")))?;
         let mut methods = BTreeMap::new();
         for GrpcMethod { name, fields } in named {
             let name = name.trim_start_matches('/');
@@ -102,13 +114,19 @@ impl Methods {
             let descriptor = name
                 .split_once('/')
                 .and_then(|(service, method)| {
-                    pool.get_service_by_name(service)?.methods().find(|it| it.name() == method)
+                    pool.get_service_by_name(service)?
+                        .methods()
+                        .find(|it| it.name() == method)
                 })
-                .ok_or_else(|| fault("is not in the descriptor set; write it like \"package.Service/Method\""))?;
+                .ok_or_else(|| {
+                    fault("is not in the descriptor set; write it like \"package.Service/Method\"")
+                })?;
             let method = match fields {
                 None => None,
                 Some(_) if descriptor.is_client_streaming() => {
-                    return Err(fault("takes a stream of requests, which cannot be screened; pass it or leave it out"));
+                    return Err(fault(
+                        "takes a stream of requests, which cannot be screened; pass it or leave it out",
+                    ));
                 }
                 Some([prompt, answer]) => Some(Arc::new(Method {
                     prompt: Shape::new(descriptor.input(), &prompt)?,
@@ -125,18 +143,30 @@ impl Methods {
 
     pub(super) fn claim(&self, path: &str) -> Option<Claim> {
         let method_start = path.rmatch_indices('/').nth(1)?.0;
-        Some(self.0.get(&path[method_start..])?.as_ref().map_or(Claim::Pass, |method| {
-            Claim::Screen(Route {
-                streams: method.streams,
-                ..Route::new(Codec::Grpc(method.clone()), Endpoint::Generate)
-            })
-        }))
+        Some(
+            self.0
+                .get(&path[method_start..])?
+                .as_ref()
+                .map_or(Claim::Pass, |method| {
+                    Claim::Screen(Route {
+                        streams: method.streams,
+                        ..Route::new(Codec::Grpc(method.clone()), Endpoint::Generate)
+                    })
+                }),
+        )
     }
 }
 
 impl Method {
     pub(super) fn read_prompt(&self, body: Bytes, limit: usize) -> Result<Event, Unreadable> {
-        self.prompt.read(body, LaneKey { role: Role::User, ..LaneKey::SETTING }, limit)
+        self.prompt.read(
+            body,
+            LaneKey {
+                role: Role::User,
+                ..LaneKey::SETTING
+            },
+            limit,
+        )
     }
 
     pub(super) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
@@ -146,21 +176,37 @@ impl Method {
 
 impl Shape {
     fn new(descriptor: MessageDescriptor, paths: &[String]) -> Result<Arc<Self>, DialectError> {
-        let paths = paths.iter().map(|path| fields_of(&descriptor, path)).collect::<Result<_, _>>()?;
+        let paths = paths
+            .iter()
+            .map(|path| fields_of(&descriptor, path))
+            .collect::<Result<_, _>>()?;
         Ok(Arc::new(Self { descriptor, paths }))
     }
 
-    fn read(self: &Arc<Self>, raw: Bytes, lane: LaneKey, limit: usize) -> Result<Event, Unreadable> {
+    fn read(
+        self: &Arc<Self>,
+        raw: Bytes,
+        lane: LaneKey,
+        limit: usize,
+    ) -> Result<Event, Unreadable> {
         let payload = payload(&raw, limit)?;
         let decoded_len = payload.len();
         let decoded = DynamicMessage::decode(self.descriptor.clone(), payload);
         let mut decoded = Box::new(decoded.map_err(|_| Unreadable::NotProtobuf)?);
-        let mut event = Event { decoded_len, ..Event::blank(raw) };
+        let mut event = Event {
+            decoded_len,
+            ..Event::blank(raw)
+        };
         self.visit(&mut decoded, &mut |choice, text| {
             let slot = Slot::Field(event.spans.len());
-            event.spans.push(Span::new(LaneKey { choice, ..lane }, text.as_str(), slot));
+            event
+                .spans
+                .push(Span::new(LaneKey { choice, ..lane }, text.as_str(), slot));
         });
-        event.message = Some(Message { shape: self.clone(), decoded });
+        event.message = Some(Message {
+            shape: self.clone(),
+            decoded,
+        });
         Ok(event)
     }
 
@@ -177,7 +223,13 @@ impl Message {
     pub(super) fn rewritten(&self, edits: &[(&Slot, Vec<Edit>)]) -> Bytes {
         let by_number: BTreeMap<_, _> = edits
             .iter()
-            .filter_map(|(slot, edits)| if let Slot::Field(number) = slot { Some((*number, edits)) } else { None })
+            .filter_map(|(slot, edits)| {
+                if let Slot::Field(number) = slot {
+                    Some((*number, edits))
+                } else {
+                    None
+                }
+            })
             .collect();
         let (mut message, mut number) = (self.decoded.clone(), 0);
         self.shape.visit(&mut message, &mut |_, text| {
@@ -187,13 +239,17 @@ impl Message {
             number += 1;
         });
         let payload = message.encode_to_vec();
-        [&[0][..], &(payload.len() as u32).to_be_bytes(), &payload].concat().into()
+        [&[0][..], &(payload.len() as u32).to_be_bytes(), &payload]
+            .concat()
+            .into()
     }
 }
 
 /// The bytes of exactly one message. gzip is the only encoding that the provider is offered or the caller may use.
 fn payload(raw: &Bytes, limit: usize) -> Result<Bytes, Unreadable> {
-    let ([flag, length @ ..], payload) = raw.split_first_chunk::<5>().ok_or(Unreadable::NotProtobuf)?;
+    let ([flag, length @ ..], payload) = raw
+        .split_first_chunk::<5>()
+        .ok_or(Unreadable::NotProtobuf)?;
     match flag {
         _ if u32::from_be_bytes(*length) as usize != payload.len() => Err(Unreadable::NotProtobuf),
         0 => Ok(raw.slice(5..)),
@@ -203,17 +259,31 @@ fn payload(raw: &Bytes, limit: usize) -> Result<Bytes, Unreadable> {
                 .take(limit as u64 + 1)
                 .read_to_end(&mut inflated)
                 .map_err(|_| Unreadable::Encoded)?;
-            if inflated.len() > limit { Err(Unreadable::TooLarge) } else { Ok(inflated.into()) }
+            if inflated.len() > limit {
+                Err(Unreadable::TooLarge)
+            } else {
+                Ok(inflated.into())
+            }
         }
         _ => Err(Unreadable::NotProtobuf),
     }
 }
 
-fn fields_of(message: &MessageDescriptor, path: &str) -> Result<Vec<FieldDescriptor>, DialectError> {
-    let fault = |what: String| DialectError(format!("the path {path:?} in {} {what}", message.full_name()));
+fn fields_of(
+    message: &MessageDescriptor,
+    path: &str,
+) -> Result<Vec<FieldDescriptor>, DialectError> {
+    let fault = |what: String| {
+        DialectError(format!(
+            "the path {path:?} in {} {what}",
+            message.full_name()
+        ))
+    };
     let (mut fields, mut kind) = (Vec::new(), FieldKind::Message(message.clone()));
     for name in path.split('.').map(|name| name.trim_end_matches("[]")) {
-        let field = kind.as_message().and_then(|message| message.get_field_by_name(name));
+        let field = kind
+            .as_message()
+            .and_then(|message| message.get_field_by_name(name));
         let field = field.ok_or_else(|| fault(format!("has no field {name:?}")))?;
         kind = match field.kind() {
             FieldKind::Message(entry) if field.is_map() => entry.map_entry_value_field().kind(),
@@ -221,7 +291,11 @@ fn fields_of(message: &MessageDescriptor, path: &str) -> Result<Vec<FieldDescrip
         };
         fields.push(field);
     }
-    if kind == FieldKind::String { Ok(fields) } else { Err(fault("does not end at a string field".to_owned())) }
+    if kind == FieldKind::String {
+        Ok(fields)
+    } else {
+        Err(fault("does not end at a string field".to_owned()))
+    }
 }
 
 fn visit_message(
@@ -230,12 +304,20 @@ fn visit_message(
     place: u64,
     found: &mut dyn FnMut(u64, &mut String),
 ) {
-    if let Some((field, rest)) = path.split_first().filter(|(field, _)| message.has_field(field)) {
+    if let Some((field, rest)) = path
+        .split_first()
+        .filter(|(field, _)| message.has_field(field))
+    {
         visit_value(message.get_field_mut(field), rest, place, found);
     }
 }
 
-fn visit_value(value: &mut Value, path: &[FieldDescriptor], place: u64, found: &mut dyn FnMut(u64, &mut String)) {
+fn visit_value(
+    value: &mut Value,
+    path: &[FieldDescriptor],
+    place: u64,
+    found: &mut dyn FnMut(u64, &mut String),
+) {
     match value {
         Value::String(text) => found(place, text),
         Value::Message(message) => visit_message(message, path, place, found),
@@ -247,7 +329,9 @@ fn visit_value(value: &mut Value, path: &[FieldDescriptor], place: u64, found: &
         }
         Value::Map(entries) => {
             let sorted: BTreeMap<_, _> = entries.iter_mut().collect();
-            sorted.into_iter().for_each(|(key, entry)| visit_value(entry, path, hash((place, key)), found));
+            sorted
+                .into_iter()
+                .for_each(|(key, entry)| visit_value(entry, path, hash((place, key)), found));
         }
         _ => {}
     }

@@ -18,28 +18,47 @@ const MAX_DETAILS: usize = 4096;
 pub(super) fn rejection_metadata(rejection: &Rejection) -> HeaderMap {
     let mut metadata = HeaderMap::new();
     let status = match rejection.code() {
-        RejectionCode::BadRequest => 3,                                // INVALID_ARGUMENT
+        RejectionCode::BadRequest => 3, // INVALID_ARGUMENT
         RejectionCode::Blocked | RejectionCode::ApprovalRequired => 9, // FAILED_PRECONDITION
-        RejectionCode::NotChecked => 10,                               // ABORTED
+        RejectionCode::NotChecked => 10, // ABORTED
     };
     metadata.insert(STATUS, HeaderValue::from(status));
-    set_message(&mut metadata, &rejection.message().chars().take(MAX_MESSAGE_CHARS).collect::<String>());
-    metadata.insert("x-guardrails-code", HeaderValue::from_static(rejection.code().as_str()));
+    set_message(
+        &mut metadata,
+        &rejection
+            .message()
+            .chars()
+            .take(MAX_MESSAGE_CHARS)
+            .collect::<String>(),
+    );
+    metadata.insert(
+        "x-guardrails-code",
+        HeaderValue::from_static(rejection.code().as_str()),
+    );
     let brief = || {
-        let (code, guardrail, stage) = (rejection.code().as_str(), rejection.guardrail(), rejection.stage());
+        let (code, guardrail, stage) = (
+            rejection.code().as_str(),
+            rejection.guardrail(),
+            rejection.stage(),
+        );
         details(
             &serde_json::json!({"code": code, "guardrail": guardrail, "stage": stage, "approval_id": rejection.approval_id()}),
         )
     };
     metadata.extend(
-        details(rejection).or_else(brief).map(|value| (http::HeaderName::from_static("x-guardrails-details"), value)),
+        details(rejection)
+            .or_else(brief)
+            .map(|value| (http::HeaderName::from_static("x-guardrails-details"), value)),
     );
     metadata
 }
 
 /// Adds as many of the hints as fit.
 pub(crate) fn add_grpc_hints(trailers: &mut HeaderMap, hints: &[Hint]) {
-    if let Some(value) = (1..=hints.len().min(64)).rev().find_map(|count| details(&&hints[..count])) {
+    if let Some(value) = (1..=hints.len().min(64))
+        .rev()
+        .find_map(|count| details(&&hints[..count]))
+    {
         trailers.insert("x-guardrails-hints", value);
     }
 }
@@ -50,9 +69,15 @@ pub(crate) fn grpc_failed(metadata: &HeaderMap) -> Option<bool> {
 }
 
 /// Replaces the status message if `rewrite` gives another, and then drops the binary details that repeat it.
-pub(crate) fn rewrite_grpc_message(metadata: &mut HeaderMap, rewrite: impl FnOnce(&str) -> String) -> bool {
-    let Some(old) = metadata.get(MESSAGE).map(|it| percent_decode(it.as_bytes()).decode_utf8_lossy().into_owned())
-    else {
+pub(crate) fn rewrite_grpc_message(
+    metadata: &mut HeaderMap,
+    rewrite: impl FnOnce(&str) -> String,
+) -> bool {
+    let Some(old) = metadata.get(MESSAGE).map(|it| {
+        percent_decode(it.as_bytes())
+            .decode_utf8_lossy()
+            .into_owned()
+    }) else {
         return false;
     };
     let new = rewrite(&old);
@@ -71,5 +96,7 @@ fn set_message(metadata: &mut HeaderMap, message: &str) {
 /// JSON in ASCII, which metadata can carry as it is.
 fn details(value: &impl Serialize) -> Option<HeaderValue> {
     let json = escaped_json(value, |c| c >= '\u{7f}');
-    HeaderValue::try_from(json).ok().filter(|value| value.len() <= MAX_DETAILS)
+    HeaderValue::try_from(json)
+        .ok()
+        .filter(|value| value.len() <= MAX_DETAILS)
 }

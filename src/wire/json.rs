@@ -44,17 +44,27 @@ impl<'a> Document<'a> {
     /// Parses the one value in `range`. Positions count from the start of `text`.
     pub(super) fn parse(text: &'a str, range: Range<usize>) -> Result<Self, Unreadable> {
         u32::try_from(range.end).map_err(|_| Unreadable::TooLarge)?;
-        let mut parser =
-            Parser { bytes: &text.as_bytes()[..range.end], at: range.start, nodes: Vec::with_capacity(32) };
+        let mut parser = Parser {
+            bytes: &text.as_bytes()[..range.end],
+            at: range.start,
+            nodes: Vec::with_capacity(32),
+        };
         parser.value(0)?;
         match parser.peek() {
-            None => Ok(Self { text, nodes: parser.nodes, ambiguous: Cell::new(false) }),
+            None => Ok(Self {
+                text,
+                nodes: parser.nodes,
+                ambiguous: Cell::new(false),
+            }),
             Some(_) => Err(Unreadable::Trailing),
         }
     }
 
     pub(super) fn root(&self) -> Value<'_> {
-        Value { document: self, index: 0 }
+        Value {
+            document: self,
+            index: 0,
+        }
     }
 
     pub(super) fn is_ambiguous(&self) -> bool {
@@ -84,7 +94,11 @@ impl<'a> Value<'a> {
 
     pub(super) fn as_str(self) -> Option<Cow<'a, str>> {
         let inside = self.written().strip_prefix('"')?.strip_suffix('"')?;
-        Some(if self.node().escaped { Cow::Owned(json_string::decode(inside)) } else { Cow::Borrowed(inside) })
+        Some(if self.node().escaped {
+            Cow::Owned(json_string::decode(inside))
+        } else {
+            Cow::Borrowed(inside)
+        })
     }
 
     /// Null, or a string, array or object with nothing in it.
@@ -119,9 +133,18 @@ impl<'a> Value<'a> {
         let mut fields = Vec::with_capacity(12);
         fields.extend(self.entries());
         let repeats = if fields.len() <= 32 {
-            (1..fields.len()).any(|at| fields[..at].iter().any(|(earlier, _)| *earlier == fields[at].0))
+            (1..fields.len()).any(|at| {
+                fields[..at]
+                    .iter()
+                    .any(|(earlier, _)| *earlier == fields[at].0)
+            })
         } else {
-            fields.iter().map(|(key, _)| key).collect::<std::collections::HashSet<_>>().len() < fields.len()
+            fields
+                .iter()
+                .map(|(key, _)| key)
+                .collect::<std::collections::HashSet<_>>()
+                .len()
+                < fields.len()
         };
         self.doubt_if(repeats);
         fields
@@ -131,7 +154,9 @@ impl<'a> Value<'a> {
     pub(super) fn get(self, wanted: &str) -> Option<Self> {
         let mut found = None;
         for (key, value) in self.members() {
-            if key.eq_ignore_ascii_case(wanted) || (!key.is_ascii() && lower_case(key.clone()) == wanted) {
+            if key.eq_ignore_ascii_case(wanted)
+                || (!key.is_ascii() && lower_case(key.clone()) == wanted)
+            {
                 self.doubt_if(found.replace(value).is_some() || key != wanted);
             }
         }
@@ -144,7 +169,8 @@ impl<'a> Value<'a> {
     }
 
     pub(super) fn flag(self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| value.kind() == Type::True)
+        self.get(key)
+            .is_some_and(|value| value.kind() == Type::True)
     }
 
     /// A member that numbers a choice, a block or a tool call.
@@ -156,11 +182,15 @@ impl<'a> Value<'a> {
 
     /// Whether this value or a descendant is of the kind.
     pub(super) fn contains(self, kind: Type) -> bool {
-        self.document.nodes[self.index..self.node().next as usize].iter().any(|node| node.kind == kind)
+        self.document.nodes[self.index..self.node().next as usize]
+            .iter()
+            .any(|node| node.kind == kind)
     }
 
     fn doubt_if(self, ambiguous: bool) {
-        self.document.ambiguous.set(self.document.ambiguous.get() | ambiguous);
+        self.document
+            .ambiguous
+            .set(self.document.ambiguous.get() | ambiguous);
     }
 
     fn node(self) -> Node {
@@ -168,7 +198,8 @@ impl<'a> Value<'a> {
     }
 
     fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
-        self.pairs().map(|(key, value)| (key.as_str().unwrap_or_default(), value))
+        self.pairs()
+            .map(|(key, value)| (key.as_str().unwrap_or_default(), value))
     }
 
     fn children(self) -> impl Iterator<Item = Self> {
@@ -183,7 +214,10 @@ impl<'a> Value<'a> {
 
 /// As Go's parser compares keys: it also takes the long s for `s`, and the Kelvin sign for `k`.
 pub(super) fn lower_case(key: Cow<'_, str>) -> Cow<'_, str> {
-    if key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+    if key
+        .bytes()
+        .all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
+    {
         key
     } else {
         Cow::Owned(key.to_lowercase().replace('ſ', "s"))
@@ -219,7 +253,13 @@ impl Parser<'_> {
     fn value(&mut self, depth: usize) -> Result<(), Unreadable> {
         let first = self.peek().ok_or(Unreadable::NotJson)?;
         let index = self.nodes.len();
-        self.nodes.push(Node { start: self.at as u32, end: 0, next: 0, kind: Type::Null, escaped: false });
+        self.nodes.push(Node {
+            start: self.at as u32,
+            end: 0,
+            next: 0,
+            kind: Type::Null,
+            escaped: false,
+        });
         let mut escaped = false;
         let kind = match first {
             b'{' | b'[' if depth == MAX_DEPTH => return Err(Unreadable::TooDeep),
@@ -235,12 +275,24 @@ impl Parser<'_> {
             _ => self.number().then_some(Type::Number),
         };
         let (end, next) = (self.at as u32, self.nodes.len() as u32);
-        self.nodes[index] = Node { end, next, kind: kind.ok_or(Unreadable::NotJson)?, escaped, ..self.nodes[index] };
+        self.nodes[index] = Node {
+            end,
+            next,
+            kind: kind.ok_or(Unreadable::NotJson)?,
+            escaped,
+            ..self.nodes[index]
+        };
         Ok(())
     }
 
     fn container(&mut self, depth: usize, close: u8) -> Result<(), Unreadable> {
-        let require = |holds: bool| if holds { Ok(()) } else { Err(Unreadable::NotJson) };
+        let require = |holds: bool| {
+            if holds {
+                Ok(())
+            } else {
+                Err(Unreadable::NotJson)
+            }
+        };
         self.at += 1;
         if self.eat(close) {
             return Ok(());
@@ -255,7 +307,10 @@ impl Parser<'_> {
             let index = self.nodes.len();
             self.value(depth + 1)?;
             // One node tells that an array holds numbers. Token lists would need millions.
-            if close == b']' && self.nodes[index].kind == Type::Number && std::mem::replace(&mut has_number, true) {
+            if close == b']'
+                && self.nodes[index].kind == Type::Number
+                && std::mem::replace(&mut has_number, true)
+            {
                 self.nodes.pop();
             }
             if !self.eat(b',') {
@@ -283,7 +338,10 @@ impl Parser<'_> {
     }
 
     fn digits(&mut self) -> bool {
-        let count = self.bytes[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = self.bytes[self.at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         self.at += count;
         count > 0
     }
@@ -300,12 +358,23 @@ pub(crate) struct Member {
 pub(crate) fn string_members(text: &str) -> Option<Vec<Member>> {
     fn collect(name: Cow<'_, str>, value: Value<'_>, strings: &mut Vec<Member>) {
         match value.kind() {
-            Type::Array => value.children().for_each(|element| collect("".into(), element, strings)),
-            Type::Object => value.members().for_each(|(name, member)| collect(name, member, strings)),
-            _ => strings.extend(value.as_str().map(|value| Member { name: name.into(), value: value.into() })),
+            Type::Array => value
+                .children()
+                .for_each(|element| collect("".into(), element, strings)),
+            Type::Object => value
+                .members()
+                .for_each(|(name, member)| collect(name, member, strings)),
+            _ => strings.extend(value.as_str().map(|value| Member {
+                name: name.into(),
+                value: value.into(),
+            })),
         }
     }
     let mut strings = Vec::new();
-    collect("".into(), Document::parse(text, 0..text.len()).ok()?.root(), &mut strings);
+    collect(
+        "".into(),
+        Document::parse(text, 0..text.len()).ok()?.root(),
+        &mut strings,
+    );
     Some(strings)
 }

@@ -29,7 +29,9 @@ fn plain_run(bytes: &[u8]) -> usize {
     let mut plain = 0;
     for &block in bytes.as_chunks().0 {
         let (block, splat) = (u8x16::from_array(block), u8x16::splat);
-        let special = block.simd_eq(splat(b'"')) | block.simd_eq(splat(b'\\')) | block.min(splat(0x1f)).simd_eq(block);
+        let special = block.simd_eq(splat(b'"'))
+            | block.simd_eq(splat(b'\\'))
+            | block.min(splat(0x1f)).simd_eq(block);
         match special.to_bitmask() {
             0 => plain += 16,
             special => return plain + special.trailing_zeros() as usize,
@@ -42,7 +44,9 @@ fn plain_run(bytes: &[u8]) -> usize {
 pub(super) fn decode(mut written: &str) -> String {
     let mut text = String::with_capacity(written.len());
     while let Some(at) = memchr::memchr(b'\\', written.as_bytes()) {
-        let Some((c, length)) = escape(&written.as_bytes()[at..]) else { break };
+        let Some((c, length)) = escape(&written.as_bytes()[at..]) else {
+            break;
+        };
         text.push_str(&written[..at]);
         text.push(c);
         written = &written[at + length..];
@@ -59,14 +63,18 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(written: &'a [u8]) -> Self {
-        Self { written, at: 0, decoded: 0 }
+        Self {
+            written,
+            at: 0,
+            decoded: 0,
+        }
     }
 
     /// Where the decoded `offset` is written. Offsets must not decrease.
     pub(super) fn seek(&mut self, offset: usize) -> usize {
         while self.decoded < offset && self.at < self.written.len() {
-            let (decoded, written) =
-                escape(&self.written[self.at..]).map_or((1, 1), |(c, length)| (c.len_utf8(), length));
+            let (decoded, written) = escape(&self.written[self.at..])
+                .map_or((1, 1), |(c, length)| (c.len_utf8(), length));
             self.decoded += decoded;
             self.at += written;
         }
@@ -85,7 +93,9 @@ fn escape(bytes: &[u8]) -> Option<(char, usize)> {
         [b'\\', byte @ (b'"' | b'\\' | b'/'), ..] => char::from(*byte),
         _ => {
             let units = [Some(code_unit(bytes)?), code_unit(&bytes[6..])];
-            let c = char::decode_utf16(units.into_iter().flatten()).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
+            let c = char::decode_utf16(units.into_iter().flatten())
+                .next()?
+                .unwrap_or(char::REPLACEMENT_CHARACTER);
             return Some((c, 6 * c.len_utf16()));
         }
     };
@@ -95,23 +105,32 @@ fn escape(bytes: &[u8]) -> Option<(char, usize)> {
 /// The value of a `\uXXXX` at the start of `bytes`.
 pub(super) fn code_unit(bytes: &[u8]) -> Option<u16> {
     let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    digits.iter().try_fold(0, |unit, &digit| {
+        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+    })
 }
 
 /// JSON on one line, also for readers that split lines at Unicode's separators.
 pub(crate) fn to_json(value: &impl Serialize) -> String {
-    escaped_json(value, |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}'))
+    escaped_json(value, |c| {
+        matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}')
+    })
 }
 
 /// JSON in which the characters that `must_escape` picks are written as escapes.
 pub(super) fn escaped_json(value: &impl Serialize, must_escape: fn(char) -> bool) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
-    json.chars().fold(String::with_capacity(json.len()), |mut escaped, c| {
-        if must_escape(c) {
-            escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            escaped.push(c);
-        }
-        escaped
-    })
+    json.chars()
+        .fold(String::with_capacity(json.len()), |mut escaped, c| {
+            if must_escape(c) {
+                escaped.extend(
+                    c.encode_utf16(&mut [0; 2])
+                        .iter()
+                        .map(|unit| format!("\\u{unit:04x}")),
+                );
+            } else {
+                escaped.push(c);
+            }
+            escaped
+        })
 }

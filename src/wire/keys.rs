@@ -50,13 +50,20 @@ pub(super) fn spells_text(key: &str, value: Value<'_>) -> bool {
 
 /// The value is media or cipher text, which for these keys only their neighbours in `object` tell.
 pub(super) fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
-    let names_media_type = || object.entries().any(|(key, _)| matches!(&*key, "media_type" | "mime_type" | "mimetype"));
+    let names_media_type = || {
+        object
+            .entries()
+            .any(|(key, _)| matches!(&*key, "media_type" | "mime_type" | "mimetype"))
+    };
     match key {
         "source" => is_typed(value, &["base64", "url", "file"]),
         "url" => is_typed(object, &["image", "audio", "video"]),
         "data" => {
-            is_typed(object, &["base64", "redacted_thinking", "reasoning.encrypted"])
-                || (names_media_type() && !types(object).any(|it| it.as_str().is_some_and(|name| name == "text")))
+            is_typed(
+                object,
+                &["base64", "redacted_thinking", "reasoning.encrypted"],
+            ) || (names_media_type()
+                && !types(object).any(|it| it.as_str().is_some_and(|name| name == "text")))
         }
         _ => false,
     }
@@ -64,9 +71,13 @@ pub(super) fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
 
 /// Whether the object has one of these types, whichever of its `type` members a parser takes.
 fn is_typed(object: Value<'_>, names: &[&str]) -> bool {
-    types(object).next().is_some() && types(object).all(|it| it.as_str().is_some_and(|name| names.contains(&&*name)))
+    types(object).next().is_some()
+        && types(object).all(|it| it.as_str().is_some_and(|name| names.contains(&&*name)))
 }
 
 fn types(object: Value<'_>) -> impl Iterator<Item = Value<'_>> {
-    object.entries().filter(|(key, _)| key == "type").map(|(_, value)| value)
+    object
+        .entries()
+        .filter(|(key, _)| key == "type")
+        .map(|(_, value)| value)
 }

@@ -21,10 +21,18 @@ impl Paths {
         prompt: impl IntoIterator<Item = impl AsRef<str>>,
         answer: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, DialectError> {
-        let prompt: Vec<_> = prompt.into_iter().map(|path| parse(path.as_ref())).collect::<Result<_, _>>()?;
-        let answer: Vec<_> = answer.into_iter().map(|path| parse(path.as_ref())).collect::<Result<_, _>>()?;
+        let prompt: Vec<_> = prompt
+            .into_iter()
+            .map(|path| parse(path.as_ref()))
+            .collect::<Result<_, _>>()?;
+        let answer: Vec<_> = answer
+            .into_iter()
+            .map(|path| parse(path.as_ref()))
+            .collect::<Result<_, _>>()?;
         if prompt.is_empty() && answer.is_empty() {
-            return Err(DialectError("a JSON dialect needs at least one path".to_owned()));
+            return Err(DialectError(
+                "a JSON dialect needs at least one path".to_owned(),
+            ));
         }
         Ok(Self { prompt, answer })
     }
@@ -43,11 +51,26 @@ impl Paths {
     pub(super) fn answer(&self, finder: &mut Finder<'_>, root: Value<'_>) {
         finder.signals.shaped = self.answer.is_empty();
         for (number, path) in self.answer.iter().enumerate() {
-            finder.signals.shaped |= visit(finder, LaneKey { choice: hash(number), ..LaneKey::ANSWER }, root, path);
+            finder.signals.shaped |= visit(
+                finder,
+                LaneKey {
+                    choice: hash(number),
+                    ..LaneKey::ANSWER
+                },
+                root,
+                path,
+            );
         }
-        let is_named =
-            |key: &str| self.answer.iter().any(|path| path.first().is_some_and(|first| first == key || first == "*"));
-        for (key, value) in root.entries().filter(|(key, _)| key == "guardrails" || key == "error") {
+        let is_named = |key: &str| {
+            self.answer.iter().any(|path| {
+                path.first()
+                    .is_some_and(|first| first == key || first == "*")
+            })
+        };
+        for (key, value) in root
+            .entries()
+            .filter(|(key, _)| key == "guardrails" || key == "error")
+        {
             if !is_named(&key) {
                 finder.envelope(&key, value);
             }
@@ -56,10 +79,18 @@ impl Paths {
 }
 
 fn parse(written: &str) -> Result<Path, DialectError> {
-    let keys = written.strip_prefix("$.").or(written.strip_prefix("[].")).unwrap_or(written).split('.');
-    let keys: Path =
-        keys.map(|key| lower_case(key.trim_end_matches("[]").trim_end_matches("[*]").into()).into()).collect();
-    if keys.iter().any(|key| key.is_empty() || key.contains(['[', ']'])) {
+    let keys = written
+        .strip_prefix("$.")
+        .or(written.strip_prefix("[]."))
+        .unwrap_or(written)
+        .split('.');
+    let keys: Path = keys
+        .map(|key| lower_case(key.trim_end_matches("[]").trim_end_matches("[*]").into()).into())
+        .collect();
+    if keys
+        .iter()
+        .any(|key| key.is_empty() || key.contains(['[', ']']))
+    {
         return Err(DialectError(format!(
             "{written:?} is no JSON path; write it like \"messages[].text\" or \"fields.*\""
         )));
@@ -75,13 +106,32 @@ fn visit(finder: &mut Finder<'_>, lane: LaneKey, value: Value<'_>, path: &[Strin
         Type::Array => {
             found |= value.is_empty();
             for (position, element) in value.each().enumerate() {
-                found |= visit(finder, LaneKey { choice: hash((lane.choice, position)), ..lane }, element, path);
+                found |= visit(
+                    finder,
+                    LaneKey {
+                        choice: hash((lane.choice, position)),
+                        ..lane
+                    },
+                    element,
+                    path,
+                );
             }
         }
         Type::Object => {
             for (key, member) in value.fields() {
-                if path.first().is_none_or(|wanted| wanted == "*" || *wanted == key) {
-                    found |= visit(finder, LaneKey { choice: hash((lane.choice, key)), ..lane }, member, rest);
+                if path
+                    .first()
+                    .is_none_or(|wanted| wanted == "*" || *wanted == key)
+                {
+                    found |= visit(
+                        finder,
+                        LaneKey {
+                            choice: hash((lane.choice, key)),
+                            ..lane
+                        },
+                        member,
+                        rest,
+                    );
                 }
             }
         }

@@ -50,7 +50,9 @@ impl Reader {
             self.framed = self.frame(false).transpose();
         }
         match &self.framed {
-            Some(Ok(Frame::Unit(raw, _))) => self.route.work_size(raw) + self.route.work_size(self.framer.buffered()),
+            Some(Ok(Frame::Unit(raw, _))) => {
+                self.route.work_size(raw) + self.route.work_size(self.framer.buffered())
+            }
             Some(Ok(frame)) => frame.len(),
             Some(Err(_)) | None => 0,
         }
@@ -62,12 +64,21 @@ impl Reader {
 
     /// The next event among the bytes pushed. With `end`, nothing more will be.
     pub(crate) fn next(&mut self, end: bool) -> Result<Option<Event>, Unreadable> {
-        let frame = self.framed.take().map_or_else(|| self.frame(end), |framed| framed.map(Some))?;
+        let frame = self
+            .framed
+            .take()
+            .map_or_else(|| self.frame(end), |framed| framed.map(Some))?;
         let event = match frame {
-            None if self.framer.pending(self.framing) > self.limit => return Err(Unreadable::TooLarge),
+            None if self.framer.pending(self.framing) > self.limit => {
+                return Err(Unreadable::TooLarge);
+            }
             None => return Ok(None),
-            Some(Frame::Unit(raw, _)) if raw.len() > self.limit => return Err(Unreadable::TooLarge),
-            Some(Frame::Unit(raw, _)) if self.framing == Some(Framing::Sse) => self.server_sent(raw)?,
+            Some(Frame::Unit(raw, _)) if raw.len() > self.limit => {
+                return Err(Unreadable::TooLarge);
+            }
+            Some(Frame::Unit(raw, _)) if self.framing == Some(Framing::Sse) => {
+                self.server_sent(raw)?
+            }
             Some(Frame::Unit(raw, start)) => self.route.read_unit(raw, start, self.limit)?,
             Some(Frame::Blank(raw)) => Event::blank(raw),
             Some(Frame::End(raw)) => {
@@ -84,8 +95,12 @@ impl Reader {
         self.marked |= event.signals.last;
         if self.route.ending() == Ending::Finished {
             self.any_finished |= event.signals.finishing;
-            let writing = event.spans.iter().filter(|span| span.lane.life == Life::Stream);
-            self.unfinished_choices.extend(writing.map(|span| span.lane.choice));
+            let writing = event
+                .spans
+                .iter()
+                .filter(|span| span.lane.life == Life::Stream);
+            self.unfinished_choices
+                .extend(writing.map(|span| span.lane.choice));
             for close in event.closes.iter().filter(|close| close.item.is_none()) {
                 self.unfinished_choices.remove(&close.choice);
             }
@@ -121,7 +136,8 @@ impl Reader {
             }
             self.framing = Framing::sniff(self.framer.buffered());
         }
-        self.framing.map_or(Ok(None), |framing| self.framer.next(framing, end))
+        self.framing
+            .map_or(Ok(None), |framing| self.framer.next(framing, end))
     }
 
     fn server_sent(&self, raw: Bytes) -> Result<Event, Unreadable> {
@@ -142,14 +158,20 @@ impl Reader {
             }
             start = end + 1;
         }
-        let (Some(first), Some(last)) = (data.first(), data.last()) else { return Ok(event) };
+        let (Some(first), Some(last)) = (data.first(), data.last()) else {
+            return Ok(event);
+        };
         let all = first.start..last.end;
         match text[all.clone()].trim() {
-            "[DONE]" => event.signals.last = matches!(self.route.ending(), Ending::Done | Ending::Unmarked),
+            "[DONE]" => {
+                event.signals.last = matches!(self.route.ending(), Ending::Done | Ending::Unmarked)
+            }
             _ if self.route.is_text() => text_lines(&mut event, text, data),
             _ if data.iter().all(|line| text[line.clone()].trim().is_empty()) => {}
             _ if data.len() == 1 => self.route.locate_answer(&mut event, text, all, false)?,
-            _ => self.route.locate_answer(&mut event, &only(text, &data), all, false)?,
+            _ => self
+                .route
+                .locate_answer(&mut event, &only(text, &data), all, false)?,
         }
         Ok(event)
     }
@@ -158,7 +180,9 @@ impl Reader {
 fn text_lines(event: &mut Event, text: &str, lines: Vec<Range<usize>>) {
     for (number, line) in lines.into_iter().enumerate() {
         if number > 0 {
-            event.spans.push(Span::new(LaneKey::ANSWER, "\n", Slot::Nowhere));
+            event
+                .spans
+                .push(Span::new(LaneKey::ANSWER, "\n", Slot::Nowhere));
         }
         event.plain(LaneKey::ANSWER, &text[line.clone()], line, "\ndata: ");
     }
@@ -166,8 +190,10 @@ fn text_lines(event: &mut Event, text: &str, lines: Vec<Range<usize>>) {
 
 /// The text with line breaks for all but the given ranges: JSON over several data lines, at its own positions.
 fn only(text: &str, ranges: &[Range<usize>]) -> String {
-    ranges.iter().fold(String::with_capacity(text.len()), |mut kept, range| {
-        kept.extend(std::iter::repeat_n('\n', range.start - kept.len()));
-        kept + &text[range.clone()]
-    })
+    ranges
+        .iter()
+        .fold(String::with_capacity(text.len()), |mut kept, range| {
+            kept.extend(std::iter::repeat_n('\n', range.start - kept.len()));
+            kept + &text[range.clone()]
+        })
 }

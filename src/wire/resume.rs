@@ -19,7 +19,9 @@ impl Route {
         if !self.can_resume() || !parameters(uri).any(|it| resume_point(it).is_some()) {
             return;
         }
-        let others: Vec<_> = parameters(uri).filter(|it| resume_point(it).is_none()).collect();
+        let others: Vec<_> = parameters(uri)
+            .filter(|it| resume_point(it).is_none())
+            .collect();
         let mut parts = uri.clone().into_parts();
         parts.path_and_query = format!("{}?{}", uri.path(), others.join("&")).parse().ok();
         *uri = Uri::from_parts(parts).unwrap_or_default();
@@ -37,5 +39,8 @@ fn parameters(uri: &Uri) -> impl Iterator<Item = &str> {
 
 fn resume_point(parameter: &str) -> Option<&str> {
     let (name, value) = parameter.split_once('=')?;
-    percent_decode_str(name).decode_utf8_lossy().eq_ignore_ascii_case("starting_after").then_some(value)
+    percent_decode_str(name)
+        .decode_utf8_lossy()
+        .eq_ignore_ascii_case("starting_after")
+        .then_some(value)
 }

@@ -56,7 +56,13 @@ impl Route {
             #[cfg(feature = "grpc")]
             Codec::Grpc(_) => Framing::Grpc,
         };
-        Self { codec, endpoint, framing, streams: false, resumes_after: None }
+        Self {
+            codec,
+            endpoint,
+            framing,
+            streams: false,
+            resumes_after: None,
+        }
     }
 
     /// Plain text, with no HTTP around it.
@@ -79,11 +85,19 @@ impl Route {
 
     /// Whose errors and keep-alives the route uses. An application's own dialects borrow OpenAI's.
     pub(super) fn api(&self) -> &'static Api {
-        if let Codec::Api(api) = self.codec { api } else { &chat::API }
+        if let Codec::Api(api) = self.codec {
+            api
+        } else {
+            &chat::API
+        }
     }
 
     pub(super) fn ending(&self) -> Ending {
-        if let Codec::Api(api) = self.codec { api.ending } else { Ending::Unmarked }
+        if let Codec::Api(api) = self.codec {
+            api.ending
+        } else {
+            Ending::Unmarked
+        }
     }
 
     /// The framing where the bytes have no say in it.
@@ -97,12 +111,23 @@ impl Route {
 
     /// The framing of an answer whose headers say that it is a stream.
     pub(crate) fn label(&self, headers: &HeaderMap, has_length: bool) -> Option<Framing> {
-        let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        match &*media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase() {
+        let media_type = headers
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
+        match &*media_type
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase()
+        {
             _ if self.is_grpc() => Some(Framing::Grpc),
             "text/event-stream" => Some(Framing::Sse),
             _ if self.is_text() => (!has_length).then_some(Framing::Text),
-            "application/x-ndjson" | "application/ndjson" | "application/jsonl" => Some(Framing::Lines),
+            "application/x-ndjson" | "application/ndjson" | "application/jsonl" => {
+                Some(Framing::Lines)
+            }
             _ => None,
         }
     }
@@ -112,16 +137,22 @@ impl Route {
         let fields = [&b"data:"[..], b"event:", b"id:", b"retry:", b":"];
         let line = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start();
         match Framing::sniff(start).filter(|_| !self.is_text())? {
-            Framing::Sse if fields.iter().any(|field| line.starts_with(field)) => Some(Framing::Sse),
+            Framing::Sse if fields.iter().any(|field| line.starts_with(field)) => {
+                Some(Framing::Sse)
+            }
             Framing::Array if self.ending() == Ending::Finished => Some(Framing::Array),
             _ => None,
         }
     }
 
     pub(crate) fn asks_for_stream(&self, request: &[u8]) -> bool {
-        let Codec::Api(api) = self.codec else { return false };
+        let Codec::Api(api) = self.codec else {
+            return false;
+        };
         let text = std::str::from_utf8(request).unwrap_or_default();
-        let asked = Document::parse(text, 0..text.len()).ok().and_then(|it| Some(it.root().get("stream")?.kind()));
+        let asked = Document::parse(text, 0..text.len())
+            .ok()
+            .and_then(|it| Some(it.root().get("stream")?.kind()));
         // Ollama streams unless it is told not to.
         self.streams || asked.map_or(api.framing == Framing::Lines, |asked| asked == Type::True)
     }
@@ -131,7 +162,11 @@ impl Route {
         /// The best ratio that gzip can reach.
         const MAX_INFLATION: usize = 1032;
         let is_compressed = self.is_grpc() && bytes.first() == Some(&1);
-        if is_compressed { bytes.len().saturating_mul(MAX_INFLATION) } else { bytes.len() }
+        if is_compressed {
+            bytes.len().saturating_mul(MAX_INFLATION)
+        } else {
+            bytes.len()
+        }
     }
 
     /// Locates a request's text. `limit` bounds what a compressed gRPC message may inflate to.
@@ -144,14 +179,28 @@ impl Route {
         let text = std::str::from_utf8(&body).map_err(|_| Unreadable::NotUtf8)?;
         let mut event = Event::blank(body.clone());
         if self.is_text() {
-            event.plain(LaneKey { role: crate::text::Role::User, ..LaneKey::SETTING }, text, 0..text.len(), "\n");
+            event.plain(
+                LaneKey {
+                    role: crate::text::Role::User,
+                    ..LaneKey::SETTING
+                },
+                text,
+                0..text.len(),
+                "\n",
+            );
             return Ok(event);
         }
-        Finder::run(&mut event, text, 0..text.len(), true, |finder, root| match &self.codec {
-            _ if root.kind() != Type::Object => finder.refuse(Unreadable::NotJson),
-            Codec::Paths(paths) => paths.prompt(finder, root),
-            _ => (self.api().prompt)(finder, root),
-        })?;
+        Finder::run(
+            &mut event,
+            text,
+            0..text.len(),
+            true,
+            |finder, root| match &self.codec {
+                _ if root.kind() != Type::Object => finder.refuse(Unreadable::NotJson),
+                Codec::Paths(paths) => paths.prompt(finder, root),
+                _ => (self.api().prompt)(finder, root),
+            },
+        )?;
         Ok(event)
     }
 
@@ -163,12 +212,21 @@ impl Route {
         let text = std::str::from_utf8(&body).map_err(|_| Unreadable::NotUtf8)?;
         let mut event = Event::blank(body.clone());
         self.locate_answer(&mut event, text, 0..text.len(), true)?;
-        if event.signals.shaped || event.signals.failed { Ok(event) } else { Err(Unreadable::Shape) }
+        if event.signals.shaped || event.signals.failed {
+            Ok(event)
+        } else {
+            Err(Unreadable::Shape)
+        }
     }
 
     /// Locates the text of a stream's unit, which begins at `start`.
     #[cfg_attr(not(feature = "grpc"), expect(unused_variables))]
-    pub(super) fn read_unit(&self, raw: Bytes, start: usize, limit: usize) -> Result<Event, Unreadable> {
+    pub(super) fn read_unit(
+        &self,
+        raw: Bytes,
+        start: usize,
+        limit: usize,
+    ) -> Result<Event, Unreadable> {
         #[cfg(feature = "grpc")]
         if let Codec::Grpc(method) = &self.codec {
             return method.read_answer(raw, limit);
@@ -194,9 +252,9 @@ impl Route {
             Codec::Paths(paths) => paths.answer(finder, root),
             _ if root.kind() != Type::Object => finder.refuse(Unreadable::Shape),
             _ => {
-                finder.signals.seen = self
-                    .resumes_after
-                    .is_some_and(|last| !whole && root.number("sequence_number").is_some_and(|it| it <= last));
+                finder.signals.seen = self.resumes_after.is_some_and(|last| {
+                    !whole && root.number("sequence_number").is_some_and(|it| it <= last)
+                });
                 (self.api().answer)(finder, root);
             }
         })
@@ -206,15 +264,32 @@ impl Route {
     pub(crate) fn read_for_masking(body: Bytes) -> Event {
         let mut event = Event::blank(body.clone());
         let strings = |text: &str, event: &mut Event| {
-            Finder::run(event, text, 0..text.len(), true, |finder, root| finder.data(LaneKey::ECHO, root)).is_ok()
+            Finder::run(event, text, 0..text.len(), true, |finder, root| {
+                finder.data(LaneKey::ECHO, root)
+            })
+            .is_ok()
         };
         if std::str::from_utf8(&body).is_ok_and(|text| strings(text, &mut event)) {
             return event;
         }
         // In another encoding a secret is still ASCII, and one NUL for each other byte keeps the positions.
-        let ascii: String = body.iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '\0' }).collect();
+        let ascii: String = body
+            .iter()
+            .map(|&byte| {
+                if byte.is_ascii() {
+                    char::from(byte)
+                } else {
+                    '\0'
+                }
+            })
+            .collect();
         let mut event = Event::blank(body.clone());
-        event.plain(LaneKey::ECHO, std::str::from_utf8(&body).unwrap_or(&ascii), 0..body.len(), "\n");
+        event.plain(
+            LaneKey::ECHO,
+            std::str::from_utf8(&body).unwrap_or(&ascii),
+            0..body.len(),
+            "\n",
+        );
         event
     }
 }

@@ -32,7 +32,12 @@ const SUFFIXES: &[(&str, &Api, Endpoint)] = &[
     ("/api/chat", &ollama::API, Endpoint::Generate),
     ("/api/generate", &ollama::API, Endpoint::Generate),
 ];
-const EMBEDDINGS: &[&str] = &["/embeddings", "/api/embed", ":embedcontent", ":batchembedcontents"];
+const EMBEDDINGS: &[&str] = &[
+    "/embeddings",
+    "/api/embed",
+    ":embedcontent",
+    ":batchembedcontents",
+];
 const LISTINGS: &[&str] = &["/models", "/api/tags", "/api/ps"];
 const GRPC_SERVICES: &[&str] = &["/grpc.health.v1.", "/grpc.reflection.v1"];
 
@@ -54,16 +59,31 @@ impl Routing {
     pub(crate) fn claim(&self, request: &Parts, has_body: bool, pass_through: &[String]) -> Claim {
         let written = request.uri.path();
         let path = normal_path(written);
-        let refuse =
-            |status, message: String| Claim::Refuse(Self::wording(request), Rejection::bad_request(status, message));
+        let refuse = |status, message: String| {
+            Claim::Refuse(
+                Self::wording(request),
+                Rejection::bad_request(status, message),
+            )
+        };
         let method = &request.method;
-        if path.split('/').any(|segment| segment == "." || segment == "..") {
-            return refuse(StatusCode::BAD_REQUEST, "The path has a dot segment, so it reads in two ways.".to_owned());
+        if path
+            .split('/')
+            .any(|segment| segment == "." || segment == "..")
+        {
+            return refuse(
+                StatusCode::BAD_REQUEST,
+                "The path has a dot segment, so it reads in two ways.".to_owned(),
+            );
         }
         if method == Method::OPTIONS {
             return Claim::Pass;
         }
-        let upgrade = request.headers.get_all(UPGRADE).iter().any(|to| to != "h2c") || method == Method::CONNECT;
+        let upgrade = request
+            .headers
+            .get_all(UPGRADE)
+            .iter()
+            .any(|to| to != "h2c")
+            || method == Method::CONNECT;
         let is_under = |prefix: &String| {
             let rest = written.strip_prefix(prefix.trim_end_matches('/'));
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':']))
@@ -79,9 +99,16 @@ impl Routing {
             _ if passes || self.is_harmless(request, has_body, &path) => return Claim::Pass,
             _ => {}
         }
-        let what = if upgrade { "a protocol upgrade" } else { "this method and path" };
-        let screen =
-            if upgrade || self.gateway { "" } else { " To screen it, give the outermost layer a `Dialect` for it." };
+        let what = if upgrade {
+            "a protocol upgrade"
+        } else {
+            "this method and path"
+        };
+        let screen = if upgrade || self.gateway {
+            ""
+        } else {
+            " To screen it, give the outermost layer a `Dialect` for it."
+        };
         let message = format!(
             "The guardrails cannot screen {what}.{screen} To forward it unscreened, add its path to `pass_through` in the policy."
         );
@@ -91,10 +118,17 @@ impl Routing {
     /// The route whose error body suits a request that is not screened.
     pub(crate) fn wording(request: &Parts) -> Route {
         let path = normal_path(request.uri.path());
-        let is_grpc =
-            request.headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"));
+        let is_grpc = request
+            .headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"));
         let api = match SUFFIXES.iter().find(|(suffix, ..)| path.ends_with(suffix)) {
-            _ if is_grpc => return Route { framing: Framing::Grpc, ..Route::text() },
+            _ if is_grpc => {
+                return Route {
+                    framing: Framing::Grpc,
+                    ..Route::text()
+                };
+            }
             Some((_, api, _)) => api,
             None if request.headers.contains_key("anthropic-version") => &anthropic::API,
             None if request.headers.contains_key("x-goog-api-key") => &gemini::API,
@@ -108,16 +142,30 @@ impl Routing {
     fn own(&self, request: &Parts, has_body: bool, path: &str, passes: bool) -> Option<Claim> {
         let bound = self.dialects.iter().filter(|it| it.is_at(path));
         let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
-        bound.chain(unbound).find_map(|dialect| match &dialect.format {
-            #[cfg(feature = "grpc")]
-            Format::Grpc(methods) => methods.claim(request.uri.path()),
-            Format::Http(_) if request.method == Method::HEAD || (passes && dialect.paths.is_empty()) => None,
-            Format::Http(codec) => {
-                let bodiless = request.method == Method::GET && !has_body;
-                let endpoint = if bodiless { Endpoint::Fetch } else { Endpoint::Generate };
-                Some(Claim::Screen(streaming(Route::new(codec.clone(), endpoint), request, path)))
-            }
-        })
+        bound
+            .chain(unbound)
+            .find_map(|dialect| match &dialect.format {
+                #[cfg(feature = "grpc")]
+                Format::Grpc(methods) => methods.claim(request.uri.path()),
+                Format::Http(_)
+                    if request.method == Method::HEAD || (passes && dialect.paths.is_empty()) =>
+                {
+                    None
+                }
+                Format::Http(codec) => {
+                    let bodiless = request.method == Method::GET && !has_body;
+                    let endpoint = if bodiless {
+                        Endpoint::Fetch
+                    } else {
+                        Endpoint::Generate
+                    };
+                    Some(Claim::Screen(streaming(
+                        Route::new(codec.clone(), endpoint),
+                        request,
+                        path,
+                    )))
+                }
+            })
     }
 
     fn is_harmless(&self, request: &Parts, has_body: bool, path: &str) -> bool {
@@ -132,7 +180,8 @@ impl Routing {
 
 /// Whether the path names one model, as `/v1/models/org/name` does.
 fn is_model(path: &str) -> bool {
-    path.split_once("/models/").is_some_and(|(_, name)| name.matches('/').count() <= 1 && !name.contains("/operations"))
+    path.split_once("/models/")
+        .is_some_and(|(_, name)| name.matches('/').count() <= 1 && !name.contains("/operations"))
 }
 
 fn built_in(request: &Parts, has_body: bool, path: &str) -> Option<Route> {
@@ -146,9 +195,16 @@ fn built_in(request: &Parts, has_body: bool, path: &str) -> Option<Route> {
         // On Bedrock, the model's name tells the dialect.
         (&anthropic::API, Endpoint::Generate)
     } else {
-        SUFFIXES.iter().find(|(suffix, ..)| path.ends_with(suffix)).map(|&(_, api, endpoint)| (api, endpoint))?
+        SUFFIXES
+            .iter()
+            .find(|(suffix, ..)| path.ends_with(suffix))
+            .map(|&(_, api, endpoint)| (api, endpoint))?
     };
-    Some(streaming(Route::new(Codec::Api(api), endpoint), request, path))
+    Some(streaming(
+        Route::new(Codec::Api(api), endpoint),
+        request,
+        path,
+    ))
 }
 
 /// The dialect of a stored answer's path.
@@ -162,23 +218,49 @@ fn stored(path: &str) -> Option<&'static Api> {
 
 /// Adds what the URL says about a stream.
 fn streaming(route: Route, request: &Parts, path: &str) -> Route {
-    let has = |parameter| request.uri.query().is_some_and(|query| query.split('&').any(|it| it == parameter));
+    let has = |parameter| {
+        request
+            .uri
+            .query()
+            .is_some_and(|query| query.split('&').any(|it| it == parameter))
+    };
     if path.ends_with(":streamgeneratecontent") {
-        Route { streams: true, framing: if has("alt=sse") { Framing::Sse } else { Framing::Array }, ..route }
+        Route {
+            streams: true,
+            framing: if has("alt=sse") {
+                Framing::Sse
+            } else {
+                Framing::Array
+            },
+            ..route
+        }
     } else {
         let resumes_after = resume::last_seen(&request.uri).filter(|_| route.can_resume());
-        Route { streams: route.endpoint == Endpoint::Fetch && has("stream=true"), resumes_after, ..route }
+        Route {
+            streams: route.endpoint == Endpoint::Fetch && has("stream=true"),
+            resumes_after,
+            ..route
+        }
     }
 }
 
 /// The path as the most lenient server would read it.
 pub(super) fn normal_path(written: &str) -> Cow<'_, str> {
-    let is_plain = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase() && !b"%;\\".contains(&byte);
-    if written.bytes().all(is_plain) && written.starts_with('/') && !written.ends_with('/') && !written.contains("//") {
+    let is_plain =
+        |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase() && !b"%;\\".contains(&byte);
+    if written.bytes().all(is_plain)
+        && written.starts_with('/')
+        && !written.ends_with('/')
+        && !written.contains("//")
+    {
         return written.into();
     }
-    let decoded = percent_decode_str(written).decode_utf8_lossy().to_ascii_lowercase();
-    let segments =
-        decoded.split(['/', '\\']).filter_map(|segment| segment.split(';').next()).filter(|it| !it.is_empty());
+    let decoded = percent_decode_str(written)
+        .decode_utf8_lossy()
+        .to_ascii_lowercase();
+    let segments = decoded
+        .split(['/', '\\'])
+        .filter_map(|segment| segment.split(';').next())
+        .filter(|it| !it.is_empty());
     segments.flat_map(|segment| ["/", segment]).collect()
 }

@@ -40,15 +40,23 @@ impl Event {
                 Slot::Json(inside) => {
                     let mut cursor = Cursor::new(&self.raw[inside.clone()]);
                     raw_edits.extend(edits.into_iter().map(|Edit { range, with }| {
-                        let range = inside.start + cursor.seek(range.start)..inside.start + cursor.seek(range.end);
+                        let range = inside.start + cursor.seek(range.start)
+                            ..inside.start + cursor.seek(range.end);
                         let quoted = to_json(&with);
-                        Edit { range, with: quoted[1..quoted.len() - 1].to_owned() }
+                        Edit {
+                            range,
+                            with: quoted[1..quoted.len() - 1].to_owned(),
+                        }
                     }));
                 }
                 Slot::Plain(plain, line_break) => {
                     raw_edits.extend(edits.into_iter().map(|Edit { range, with }| Edit {
                         range: plain.start + range.start..plain.start + range.end,
-                        with: if *line_break == "\n" { with } else { with.replace('\r', "").replace('\n', line_break) },
+                        with: if *line_break == "\n" {
+                            with
+                        } else {
+                            with.replace('\r', "").replace('\n', line_break)
+                        },
                     }))
                 }
                 #[cfg(feature = "grpc")]
@@ -57,12 +65,23 @@ impl Event {
             }
         }
         if rewrite.drop_spelled {
-            raw_edits.extend(self.spelled.iter().map(|range| Edit {
-                range: range.clone(),
-                with: if self.raw[range.start] == b'[' { "[]" } else { "null" }.to_owned(),
+            raw_edits.extend(self.spelled.iter().map(|range| {
+                Edit {
+                    range: range.clone(),
+                    with: if self.raw[range.start] == b'[' {
+                        "[]"
+                    } else {
+                        "null"
+                    }
+                    .to_owned(),
+                }
             }));
         }
-        if let Some((range, before)) = self.hint_slot.as_ref().filter(|_| !rewrite.hints.is_empty()) {
+        if let Some((range, before)) = self
+            .hint_slot
+            .as_ref()
+            .filter(|_| !rewrite.hints.is_empty())
+        {
             raw_edits.push(Edit {
                 range: range.clone(),
                 with: format!("{before}{{\"hints\":{}}}", to_json(&rewrite.hints)),

@@ -14,10 +14,8 @@ use tower_guardrails::{GuardBody, GuardrailsLayer, Policy, RejectionCode, Report
 /// A policy whose list holds streams or not.
 pub fn policy(stream: &str) -> Policy {
     let forbidden = ["ab", "ab cd", "xy*", "c#", "_a", "é", "割引", "ガ", "a&b"];
-    let list =
-        json!({"name": "a", "configurations": [1], "forbidden": forbidden, "allowed": ["ab cd e"], "stream": stream});
-    let redaction =
-        json!({"pii": ["email", "iban", "card", "phone"], "patterns": [{"name": "a", "regex": r"\bT-\w+?;|q.?q"}]});
+    let list = json!({"name": "a", "configurations": [1], "forbidden": forbidden, "allowed": ["ab cd e"], "stream": stream});
+    let redaction = json!({"pii": ["email", "iban", "card", "phone"], "patterns": [{"name": "a", "regex": r"\bT-\w+?;|q.?q"}]});
     let policy = json!({"default_configuration": 1, "configurations": [{"uid": 1}], "term_lists": [list], "redaction": redaction});
     serde_json::from_value(policy).unwrap()
 }
@@ -40,41 +38,85 @@ pub fn call(
     content_type: &'static str,
     frames: Vec<Bytes>,
 ) -> Outcome {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
-        LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap());
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap()
+    });
     let forwarded = Arc::new(OnceLock::new());
     let record = forwarded.clone();
     let provider = service_fn(move |request: Request<GuardBody>| {
         let (record, frames) = (record.clone(), frames.clone());
         async move {
-            record.set(request.into_body().collect().await.unwrap().to_bytes()).unwrap();
+            record
+                .set(request.into_body().collect().await.unwrap().to_bytes())
+                .unwrap();
             let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
-            let frames =
-                frames.into_iter().map(Frame::data).chain([Frame::trailers(trailers)]).map(Ok::<_, Infallible>);
+            let frames = frames
+                .into_iter()
+                .map(Frame::data)
+                .chain([Frame::trailers(trailers)])
+                .map(Ok::<_, Infallible>);
             Response::builder()
                 .header("content-type", content_type)
                 .body(StreamBody::new(futures_util::stream::iter(frames)))
         }
     });
-    let request = Request::post(path).body(GuardBody::from(Bytes::copy_from_slice(request))).unwrap();
+    let request = Request::post(path)
+        .body(GuardBody::from(Bytes::copy_from_slice(request)))
+        .unwrap();
     RUNTIME.block_on(async {
-        let (head, body) = layer.layer(provider).oneshot(request).await.unwrap().into_parts();
+        let (head, body) = layer
+            .layer(provider)
+            .oneshot(request)
+            .await
+            .unwrap()
+            .into_parts();
         let body = body.collect().await.unwrap().to_bytes().to_vec();
-        let code = head.extensions.get::<Report>().unwrap().rejection().map(|rejection| rejection.code());
-        Outcome { forwarded: forwarded.get().cloned(), body, code }
+        let code = head
+            .extensions
+            .get::<Report>()
+            .unwrap()
+            .rejection()
+            .map(|rejection| rejection.code());
+        Outcome {
+            forwarded: forwarded.get().cloned(),
+            body,
+            code,
+        }
     })
 }
 
 /// The text of a Chat answer that is streamed in these deltas, and its rejection.
 pub fn streamed(layer: &GuardrailsLayer, deltas: &[String]) -> (String, Option<RejectionCode>) {
-    let events =
-        deltas.iter().map(|delta| format!("data: {}\n\n", json!({"choices": [{"delta": {"content": delta}}]})).into());
-    let outcome =
-        call(layer, "/completions", b"{}", "text/event-stream", events.chain(["data: [DONE]\n\n".into()]).collect());
-    let lines = outcome.body.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"data: "));
+    let events = deltas.iter().map(|delta| {
+        format!(
+            "data: {}\n\n",
+            json!({"choices": [{"delta": {"content": delta}}]})
+        )
+        .into()
+    });
+    let outcome = call(
+        layer,
+        "/completions",
+        b"{}",
+        "text/event-stream",
+        events.chain(["data: [DONE]\n\n".into()]).collect(),
+    );
+    let lines = outcome
+        .body
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| line.strip_prefix(b"data: "));
     let events = lines.filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok());
     (
-        events.filter_map(|event| event["choices"][0]["delta"]["content"].as_str().map(str::to_owned)).collect(),
+        events
+            .filter_map(|event| {
+                event["choices"][0]["delta"]["content"]
+                    .as_str()
+                    .map(str::to_owned)
+            })
+            .collect(),
         outcome.code,
     )
 }

@@ -45,18 +45,27 @@ impl ApprovalStore for Memory {
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {
         let mut calls = self.0.lock().unwrap();
-        let Some(call) = calls.iter_mut().find(|call| call["id"] == id && call["decision"].is_null()) else {
+        let Some(call) = calls
+            .iter_mut()
+            .find(|call| call["id"] == id && call["decision"].is_null())
+        else {
             return Ok(false);
         };
-        *call = json!(serde_json::from_value::<SuspendedCall>(call.take())?.with_decision(decision));
+        *call =
+            json!(serde_json::from_value::<SuspendedCall>(call.take())?.with_decision(decision));
         Ok(true)
     }
 }
 
 /// A replica on which "refund" needs approval, with further lists.
 pub(crate) fn replica(store: &(impl ApprovalStore + Clone), more: &[Value]) -> World {
-    let review = list(json!({"name": "Review", "forbidden": ["refund"], "action": "approval", "applies_to": "both"}));
-    World::with(policy(json!({"term_lists": ([&[review], more].concat())})), |layer| layer.approvals(store.clone()))
+    let review = list(
+        json!({"name": "Review", "forbidden": ["refund"], "action": "approval", "applies_to": "both"}),
+    );
+    World::with(
+        policy(json!({"term_lists": ([&[review], more].concat())})),
+        |layer| layer.approvals(store.clone()),
+    )
 }
 
 pub(crate) fn ticket(reply: &Reply) -> String {
@@ -78,34 +87,73 @@ pub(crate) async fn scenarios<S: ApprovalStore + Clone>(first: &S, second: &S) {
 
 async fn resumed_by_another_replica<S: ApprovalStore + Clone>(first: &S, second: &S) {
     let (here, there) = (replica(first, &[]), replica(second, &[]));
-    for (format, stream) in Format::ALL.into_iter().flat_map(|format| [(format, false), (format, true)]) {
-        here.provider.says([format.answer(&*format!("A refund,\0 {}", key()), stream)]);
+    for (format, stream) in Format::ALL
+        .into_iter()
+        .flat_map(|format| [(format, false), (format, true)])
+    {
+        here.provider
+            .says([format.answer(&*format!("A refund,\0 {}", key()), stream)]);
         let id = ticket(&here.send(format.ask(&key(), stream)).await);
         let repeat = || format.ask(&key(), stream).header(TICKET, &id);
         assert_eq!(ticket(&there.send(repeat()).await), id);
 
-        let call = second.pending(usize::MAX).await.unwrap().into_iter().find(|call| call.id() == id).unwrap();
+        let call = second
+            .pending(usize::MAX)
+            .await
+            .unwrap()
+            .into_iter()
+            .find(|call| call.id() == id)
+            .unwrap();
         let answer = format!("A refund,\0 {MASKED_KEY}");
         assert_eq!(
-            (call.stage(), call.prompt()[0].as_str(), call.answer()[0].as_str()),
+            (
+                call.stage(),
+                call.prompt()[0].as_str(),
+                call.answer()[0].as_str()
+            ),
             (Stage::Answer, MASKED_KEY, &*answer)
         );
-        assert!(!leaks_key(&json!(call).to_string()) && !json!(call).to_string().contains("Bearer"));
-        let saved = BASE64_STANDARD.decode(json!(call)["saved_answer"]["body"].as_str().unwrap()).unwrap();
+        assert!(
+            !leaks_key(&json!(call).to_string()) && !json!(call).to_string().contains("Bearer")
+        );
+        let saved = BASE64_STANDARD
+            .decode(json!(call)["saved_answer"]["body"].as_str().unwrap())
+            .unwrap();
         let saved = Reply::read(http::Response::new(saved.into())).await;
-        assert!(format.text(&saved) == answer && !leaks_key(&saved.spelled()), "{format:?}");
+        assert!(
+            format.text(&saved) == answer && !leaks_key(&saved.spelled()),
+            "{format:?}"
+        );
         approve(second, &id).await;
         for _ in 0..2 {
-            assert_eq!(format.text(&there.send(repeat()).await), answer, "{format:?}");
+            assert_eq!(
+                format.text(&there.send(repeat()).await),
+                answer,
+                "{format:?}"
+            );
         }
-        assert_eq!((here.provider.calls().len(), there.provider.calls().len()), (1, 0));
+        assert_eq!(
+            (here.provider.calls().len(), there.provider.calls().len()),
+            (1, 0)
+        );
     }
 }
 
 async fn suspended_twice(store: &(impl ApprovalStore + Clone)) {
-    let world = replica(store, &[list(json!({"name": "Chat", "configurations": [2], "forbidden": ["cheap"]}))]);
-    world.provider.says([Chat.whole("so cheap"), Chat.whole("a refund, yes")]);
-    let first = ticket(&world.send(Chat.ask("a refund?", false).context(further(&[2]))).await);
+    let world = replica(
+        store,
+        &[list(
+            json!({"name": "Chat", "configurations": [2], "forbidden": ["cheap"]}),
+        )],
+    );
+    world
+        .provider
+        .says([Chat.whole("so cheap"), Chat.whole("a refund, yes")]);
+    let first = ticket(
+        &world
+            .send(Chat.ask("a refund?", false).context(further(&[2])))
+            .await,
+    );
     assert!(world.provider.calls().is_empty());
     approve(store, &first).await;
     let repeat = |id: &str| world.send(Chat.ask("a refund?", false).header(TICKET, id));
@@ -114,12 +162,29 @@ async fn suspended_twice(store: &(impl ApprovalStore + Clone)) {
     let second = ticket(&repeat(&first).await);
     assert_ne!(first, second);
     approve(store, &second).await;
-    assert_eq!((repeat(&second).await.text().as_str(), world.provider.calls().len()), ("a refund, yes", 2));
-    assert!(world.provider.calls().iter().all(|call| !call.head.headers.contains_key(TICKET)));
+    assert_eq!(
+        (
+            repeat(&second).await.text().as_str(),
+            world.provider.calls().len()
+        ),
+        ("a refund, yes", 2)
+    );
+    assert!(
+        world
+            .provider
+            .calls()
+            .iter()
+            .all(|call| !call.head.headers.contains_key(TICKET))
+    );
 }
 
 async fn an_approval_is_for_one_request_and_its_findings(store: &(impl ApprovalStore + Clone)) {
-    let world = replica(store, &[list(json!({"name": "Chat", "configurations": [2], "forbidden": ["cheap"]}))]);
+    let world = replica(
+        store,
+        &[list(
+            json!({"name": "Chat", "configurations": [2], "forbidden": ["cheap"]}),
+        )],
+    );
     let [id, denied] = [
         ticket(&world.answered(Chat.whole("a cheap refund")).await),
         ticket(&world.answered(Chat.whole("refund")).await),
@@ -132,7 +197,10 @@ async fn an_approval_is_for_one_request_and_its_findings(store: &(impl ApprovalS
     for (request, code) in [
         (repeat(), None),
         (repeat().header(TICKET, &denied), BLOCKED),
-        (repeat().context(further(&[]).with_configuration(2)), BLOCKED),
+        (
+            repeat().context(further(&[]).with_configuration(2)),
+            BLOCKED,
+        ),
         (repeat().header(TICKET, "' or 1=1 --"), BAD),
         (repeat().header(TICKET, "unknown"), BAD),
         (repeat().header("authorization", "Bearer other"), BAD),
@@ -142,20 +210,35 @@ async fn an_approval_is_for_one_request_and_its_findings(store: &(impl ApprovalS
     ] {
         assert_eq!(world.send(request).await.code(), code);
     }
-    for (action, code) in [("block", BLOCKED), ("retry", BLOCKED), ("approval", PENDING), ("report", None)] {
-        let stricter = replica(store, &[list(json!({"forbidden": ["cheap"], "action": action}))]);
+    for (action, code) in [
+        ("block", BLOCKED),
+        ("retry", BLOCKED),
+        ("approval", PENDING),
+        ("report", None),
+    ] {
+        let stricter = replica(
+            store,
+            &[list(json!({"forbidden": ["cheap"], "action": action}))],
+        );
         assert_eq!(stricter.send(repeat()).await.code(), code, "{action}");
     }
 }
 
 async fn two_reviewers_give_one_decision<S: ApprovalStore + Clone>(first: &S, second: &S) {
     let id = ticket(&replica(first, &[]).answered(Chat.whole("refund")).await);
-    let (approved, denied) = tokio::join!(first.decide(&id, Decision::Approved), second.decide(&id, Decision::Denied));
+    let (approved, denied) = tokio::join!(
+        first.decide(&id, Decision::Approved),
+        second.decide(&id, Decision::Denied)
+    );
     let approved = approved.unwrap();
     assert_ne!(approved, denied.unwrap());
     assert_eq!(
         second.get(&id).await.unwrap().unwrap().decision(),
-        Some(if approved { Decision::Approved } else { Decision::Denied })
+        Some(if approved {
+            Decision::Approved
+        } else {
+            Decision::Denied
+        })
     );
 }
 
@@ -174,6 +257,12 @@ async fn an_expired_approval_is_refused_even_if_the_store_keeps_it() {
     let created = store.0.lock().unwrap()[0]["created"].as_u64().unwrap();
     for (age, code) in [(86_000, None), (86_401, BAD)] {
         store.0.lock().unwrap()[0]["created"] = json!(created - age);
-        assert_eq!(world.send(Chat.ask("Hello", false).header(TICKET, &id)).await.code(), code);
+        assert_eq!(
+            world
+                .send(Chat.ask("Hello", false).header(TICKET, &id))
+                .await
+                .code(),
+            code
+        );
     }
 }

@@ -6,13 +6,17 @@ use http::Request;
 use http_body_util::BodyExt;
 use serde_json::json;
 use tower::Layer;
-use tower_guardrails::{ApprovalStore, Decision, Dialect, GuardBody, GuardrailsLayer, Policy, Verdict, guardrail_fn};
+use tower_guardrails::{
+    ApprovalStore, Decision, Dialect, GuardBody, GuardrailsLayer, Policy, Verdict, guardrail_fn,
+};
 
 use crate::approvals::{Memory, ticket};
 use crate::support::*;
 
 fn cached(policy: Policy) -> World {
-    World::with(policy, |layer| layer.cache(1 << 20, Duration::from_secs(600)))
+    World::with(policy, |layer| {
+        layer.cache(1 << 20, Duration::from_secs(600))
+    })
 }
 
 async fn is_hit(world: &World, request: Request<GuardBody>) -> bool {
@@ -24,7 +28,9 @@ async fn is_hit(world: &World, request: Request<GuardBody>) -> bool {
 
 #[tokio::test]
 async fn the_key_covers_what_decides_an_answer() {
-    let world = cached(one_list(json!({"configurations": [3], "forbidden": ["cheap"]})));
+    let world = cached(one_list(
+        json!({"configurations": [3], "forbidden": ["cheap"]}),
+    ));
     world.provider.says([Chat.whole("so cheap")]);
     let ask = || Chat.ask("Hi", false);
     let anonymous = || {
@@ -41,14 +47,23 @@ async fn the_key_covers_what_decides_an_answer() {
         (ask().header("authorization", "Bearer other"), false),
         (ask().header("anthropic-beta", "new"), false),
         (ask().context(further(&[]).with_configuration(2)), false),
-        (ask().context(further(&[]).with_metadata("tenant", "a")), false),
+        (
+            ask().context(further(&[]).with_metadata("tenant", "a")),
+            false,
+        ),
         (ask().context(further(&[3])), false),
         (ask().context(further(&[3])), false),
         (Chat.ask("Other", false), false),
         (anonymous(), false),
         (anonymous(), false),
-        (anonymous().context(further(&[]).with_caller_id("anna")), false),
-        (anonymous().context(further(&[]).with_caller_id("anna")), true),
+        (
+            anonymous().context(further(&[]).with_caller_id("anna")),
+            false,
+        ),
+        (
+            anonymous().context(further(&[]).with_caller_id("anna")),
+            true,
+        ),
     ]
     .into_iter()
     .enumerate()
@@ -66,17 +81,31 @@ async fn an_answer_is_stored_with_its_hints_before_its_last_byte() {
             judges("report", "off"),
             json!({"term_lists": [list(json!({"forbidden": ["cheap"], "stream": mode}))]}),
         )));
-        world.provider.says([Chat.answer(&*format!("{PROSE} {}", key()), stream)]);
-        world.judge.says([Answer::json("{}"), ruling(&[(1, "after dawn")])]);
-        assert_eq!(world.send(Chat.ask("Hi", stream)).await.hints()[0]["kind"], "not_checked");
+        world
+            .provider
+            .says([Chat.answer(&*format!("{PROSE} {}", key()), stream)]);
+        world
+            .judge
+            .says([Answer::json("{}"), ruling(&[(1, "after dawn")])]);
+        assert_eq!(
+            world.send(Chat.ask("Hi", stream)).await.hints()[0]["kind"],
+            "not_checked"
+        );
 
-        let (mut body, mut first) = (world.open(Chat.ask("Hi", stream)).await.into_body(), String::new());
+        let (mut body, mut first) = (
+            world.open(Chat.ask("Hi", stream)).await.into_body(),
+            String::new(),
+        );
         while !first.contains("hints") {
-            first += std::str::from_utf8(body.frame().await.unwrap().unwrap().data_ref().unwrap()).unwrap();
+            first += std::str::from_utf8(body.frame().await.unwrap().unwrap().data_ref().unwrap())
+                .unwrap();
         }
         let hit = world.send(Chat.ask("Hi", stream)).await;
         assert_eq!((&hit.body, hit.report().hints().len()), (&first, 1));
-        assert_eq!((world.provider.calls().len(), world.judge.calls().len()), (2, 2));
+        assert_eq!(
+            (world.provider.calls().len(), world.judge.calls().len()),
+            (2, 2)
+        );
     }
 }
 
@@ -90,32 +119,58 @@ async fn only_complete_and_successful_answers_that_fit_are_stored() {
         (Chat, Answer::json(json!({"error": {"message": "busy"}}))),
         (Chat, Chat.stream("ok").cut_off_after(3)),
         (Chat, Chat.stream("cheap")),
-        (Chat, Answer::json(json!({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]}))),
+        (
+            Chat,
+            Answer::json(
+                json!({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]}),
+            ),
+        ),
         (Chat, Chat.whole([&*"a ".repeat(600_000)])),
         (Format::Responses, queued),
         (
             Format::Responses,
-            sse([json!({"type": "response.failed", "response": {"output": [], "error": {"code": "server_error"}}})]),
+            sse([
+                json!({"type": "response.failed", "response": {"output": [], "error": {"code": "server_error"}}}),
+            ]),
         ),
     ] {
         world.provider.says([answer]);
-        assert!(!is_hit(&world, format.ask("Hi", true)).await && !is_hit(&world, format.ask("Hi", true)).await);
+        assert!(
+            !is_hit(&world, format.ask("Hi", true)).await
+                && !is_hit(&world, format.ask("Hi", true)).await
+        );
     }
     world.provider.says([Chat.stream("ok")]);
-    assert!(!is_hit(&world, Chat.ask("Hi", true)).await && is_hit(&world, Chat.ask("Hi", true)).await);
+    assert!(
+        !is_hit(&world, Chat.ask("Hi", true)).await && is_hit(&world, Chat.ask("Hi", true)).await
+    );
 }
 
 #[tokio::test]
 async fn an_answer_released_by_an_approval_is_not_stored() {
     let store = Memory::default();
     let policy = one_list(json!({"forbidden": ["refund"], "action": "approval"}));
-    let world = World::with(policy, |layer| layer.approvals(store.clone()).cache(1 << 20, Duration::MAX));
+    let world = World::with(policy, |layer| {
+        layer.approvals(store.clone()).cache(1 << 20, Duration::MAX)
+    });
     let id = ticket(&world.answered(Chat.whole("refund")).await);
     store.decide(&id, Decision::Approved).await.unwrap();
-    assert_eq!(world.send(Chat.ask("Hello", false).header("x-guardrails-approval", &id)).await.code(), None);
+    assert_eq!(
+        world
+            .send(
+                Chat.ask("Hello", false)
+                    .header("x-guardrails-approval", &id)
+            )
+            .await
+            .code(),
+        None
+    );
     assert_eq!(world.send(Chat.ask("Hello", false)).await.code(), PENDING);
     world.provider.says([Chat.whole("fine")]);
-    assert!(!is_hit(&world, Chat.ask("Hello", false)).await && is_hit(&world, Chat.ask("Hello", false)).await);
+    assert!(
+        !is_hit(&world, Chat.ask("Hello", false)).await
+            && is_hit(&world, Chat.ask("Hello", false)).await
+    );
 }
 
 #[tokio::test]
@@ -123,20 +178,34 @@ async fn clones_of_a_layer_share_no_answers_once_their_checks_differ() {
     let base = GuardrailsLayer::new(bans_cheap("hold")).cache(1 << 20, Duration::from_secs(600));
     let at = |path| base.clone().dialect(Dialect::json(["q"], [path]).unwrap());
     let deciding = |verdict: Verdict| {
-        at("x").output_guardrail(guardrail_fn("same-id", move |_| std::future::ready(Ok(verdict.clone()))))
+        at("x").output_guardrail(guardrail_fn("same-id", move |_| {
+            std::future::ready(Ok(verdict.clone()))
+        }))
     };
-    for (lenient, strict) in [(at("x"), at("y")), (deciding(Verdict::allow()), deciding(Verdict::deny("No.")))] {
+    for (lenient, strict) in [
+        (at("x"), at("y")),
+        (deciding(Verdict::allow()), deciding(Verdict::deny("No."))),
+    ] {
         let provider = Provider::default().says([Answer::json(json!({"x": "ok", "y": "cheap"}))]);
         let (lenient, strict) = (lenient.layer(provider.clone()), strict.layer(provider));
         assert_eq!(send(&lenient, post("/ask", "{}")).await.code(), None);
-        assert_eq!(send(&lenient, post("/ask", "{}")).await.header("x-guardrails-cache"), Some("hit"));
+        assert_eq!(
+            send(&lenient, post("/ask", "{}"))
+                .await
+                .header("x-guardrails-cache"),
+            Some("hit")
+        );
         assert_eq!(send(&strict, post("/ask", "{}")).await.code(), BLOCKED);
     }
 
-    let base = GuardrailsLayer::new(policy(judges("block", "off"))).cache(1 << 20, Duration::from_secs(600));
+    let base = GuardrailsLayer::new(policy(judges("block", "off")))
+        .cache(1 << 20, Duration::from_secs(600));
     let provider = Provider::default().says([Chat.whole(PROSE)]);
     for (answer, code) in [(ruling(&[]), None), (ruling(&[(1, "after dawn")]), BLOCKED)] {
-        let service = base.clone().judge_client(Provider::default().says([answer])).layer(provider.clone());
+        let service = base
+            .clone()
+            .judge_client(Provider::default().says([answer]))
+            .layer(provider.clone());
         assert_eq!(send(&service, Chat.ask("Hi", false)).await.code(), code);
     }
 }

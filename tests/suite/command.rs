@@ -12,8 +12,13 @@ const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/policy.toml
 /// The exit status, the output and the diagnostics.
 pub(crate) fn guardrails(arguments: &[&str], input: &[u8]) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_guardrails"));
-    let mut child =
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // A command that fails early does not read it.
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
@@ -27,7 +32,13 @@ pub(crate) fn guardrails(arguments: &[&str], input: &[u8]) -> (i32, String, Stri
 #[test]
 fn check_explains_a_call() {
     let (status, out, err) = guardrails(&["check", "--policy", EXAMPLE, "--further", "2, 7"], b"");
-    assert_eq!((status, err.as_str()), (0, "warning: the further configuration 7 does not exist, and adds nothing\n"));
+    assert_eq!(
+        (status, err.as_str()),
+        (
+            0,
+            "warning: the further configuration 7 does not exist, and adds nothing\n"
+        )
+    );
     for line in [
         "A call on configuration 1 \"chat\", which also names 2 \"shop\"",
         "  \"Refunds\": approval, 1 forbidden",
@@ -42,12 +53,36 @@ fn check_explains_a_call() {
 fn bad_usage_policies_and_input_exit_with_2() {
     for (arguments, input, words) in [
         (&["check"][..], &b""[..], "--policy"),
-        (&["check", "--policy", "gone.toml"], b"", "gone.toml: cannot be read"),
-        (&["check", "--policy", EXAMPLE, "--configuration", "5"], b"", "configuration 5 does not exist"),
-        (&["scan", "--policy", EXAMPLE], b"a\n\xff", "-:2: this is not UTF-8"),
-        (&["serve", "--policy", EXAMPLE, "--listen", "8080"], b"", "is no address"),
-        (&["approvals", "--store", "sqlite:gone.db", "list"], b"", "no store at gone.db"),
-        (&["approvals", "--store", "mysql://a", "list"], b"", "sqlite:PATH"),
+        (
+            &["check", "--policy", "gone.toml"],
+            b"",
+            "gone.toml: cannot be read",
+        ),
+        (
+            &["check", "--policy", EXAMPLE, "--configuration", "5"],
+            b"",
+            "configuration 5 does not exist",
+        ),
+        (
+            &["scan", "--policy", EXAMPLE],
+            b"a\n\xff",
+            "-:2: this is not UTF-8",
+        ),
+        (
+            &["serve", "--policy", EXAMPLE, "--listen", "8080"],
+            b"",
+            "is no address",
+        ),
+        (
+            &["approvals", "--store", "sqlite:gone.db", "list"],
+            b"",
+            "no store at gone.db",
+        ),
+        (
+            &["approvals", "--store", "mysql://a", "list"],
+            b"",
+            "sqlite:PATH",
+        ),
     ] {
         let (status, _, err) = guardrails(arguments, input);
         assert!(status == 2 && err.contains(words), "{arguments:?}: {err}");
@@ -64,11 +99,18 @@ fn scan_gives_each_verdict_as_json() {
         (&["--prompt"], "so cheap", 0, "allow"),
         (&["--site", "shop"], "a refund", 1, "approval"),
     ] {
-        let (exit, out, _) = guardrails(&[&["scan", "--policy", EXAMPLE, "--json"], flags].concat(), text.as_bytes());
+        let (exit, out, _) = guardrails(
+            &[&["scan", "--policy", EXAMPLE, "--json"], flags].concat(),
+            text.as_bytes(),
+        );
         let line: Value = serde_json::from_str(&out).unwrap();
         assert_eq!(
             (exit, &line["verdict"], &line["text"]),
-            (status, &json!(verdict), &json!(text.replace(&key, MASKED_KEY)))
+            (
+                status,
+                &json!(verdict),
+                &json!(text.replace(&key, MASKED_KEY))
+            )
         );
         assert_eq!(line["list"].is_string(), status == 1);
     }
@@ -78,12 +120,32 @@ fn scan_gives_each_verdict_as_json() {
 fn scan_places_each_match_and_goes_on_after_a_bad_file() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("a\x1b.md");
-    std::fs::write(&file, format!("\u{feff}ü {} ch**eap**\r\n  Discounts", key())).unwrap();
-    let (status, out, err) = guardrails(&["scan", "--policy", EXAMPLE, "gone.md", file.to_str().unwrap()], b"");
-    let lines: Vec<_> = out.lines().map(|line| line.split_once("a\\u{1b}.md:").unwrap().1).collect();
+    std::fs::write(
+        &file,
+        format!("\u{feff}ü {} ch**eap**\r\n  Discounts", key()),
+    )
+    .unwrap();
+    let (status, out, err) = guardrails(
+        &[
+            "scan",
+            "--policy",
+            EXAMPLE,
+            "gone.md",
+            file.to_str().unwrap(),
+        ],
+        b"",
+    );
+    let lines: Vec<_> = out
+        .lines()
+        .map(|line| line.split_once("a\\u{1b}.md:").unwrap().1)
+        .collect();
     assert_eq!(
         lines[..3],
-        ["1:11: masked", "1:60: \"cheap\" is on the list \"Brand\"", "2:3: \"discount*\" is on the list \"Brand\""]
+        [
+            "1:11: masked",
+            "1:60: \"cheap\" is on the list \"Brand\"",
+            "2:3: \"discount*\" is on the list \"Brand\""
+        ]
     );
     assert!(status == 2 && err.contains("gone.md") && lines[3].starts_with(" deny: "));
 }

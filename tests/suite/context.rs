@@ -3,7 +3,8 @@
 use serde_json::json;
 use tower::{Layer, ServiceBuilder};
 use tower_guardrails::{
-    ContextLayer, GuardBody, InputScreenLayer, METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext, TermListLayer,
+    ContextLayer, GuardBody, InputScreenLayer, METADATA_GUARDRAIL_CONFIGURATIONS,
+    ProviderCallContext, TermListLayer,
 };
 
 use crate::support::*;
@@ -13,19 +14,32 @@ fn further_configurations_add_up_in_order() {
     let context = further(&[3, 0, 1, 3])
         .with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, "x, 7 ,-2,,1")
         .with_guardrail_configurations([2]);
-    assert_eq!(context.metadata(METADATA_GUARDRAIL_CONFIGURATIONS), Some("3,1,7,2"));
+    assert_eq!(
+        context.metadata(METADATA_GUARDRAIL_CONFIGURATIONS),
+        Some("3,1,7,2")
+    );
 }
 
 #[test]
 fn a_context_saved_by_the_first_release_opens_whole() {
-    let context: ProviderCallContext = serde_json::from_str(include_str!("../fixtures/context-v1.json")).unwrap();
-    let expected =
-        further(&[1, 7]).with_correlation_id("run-42").with_configuration(2).with_site("shop").with_language("de-AT");
+    let context: ProviderCallContext =
+        serde_json::from_str(include_str!("../fixtures/context-v1.json")).unwrap();
+    let expected = further(&[1, 7])
+        .with_correlation_id("run-42")
+        .with_configuration(2)
+        .with_site("shop")
+        .with_language("de-AT");
     assert_eq!(
         context,
-        expected.with_caller_id("anna").as_tool_step(["search", "fetch"]).with_metadata("tenant", "north")
+        expected
+            .with_caller_id("anna")
+            .as_tool_step(["search", "fetch"])
+            .with_metadata("tenant", "north")
     );
-    assert_eq!(serde_json::from_value::<ProviderCallContext>(json!(context)).unwrap(), context);
+    assert_eq!(
+        serde_json::from_value::<ProviderCallContext>(json!(context)).unwrap(),
+        context
+    );
 }
 
 #[test]
@@ -41,7 +55,11 @@ fn the_cache_key_covers_all_but_the_order_and_the_correlation_id() {
         base().as_tool_step([""; 0]),
     ];
     assert_eq!(
-        others.iter().map(ProviderCallContext::cache_key).collect::<std::collections::HashSet<_>>().len(),
+        others
+            .iter()
+            .map(ProviderCallContext::cache_key)
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
         others.len()
     );
 }
@@ -55,25 +73,58 @@ async fn an_unusable_context_is_refused_before_the_provider() {
     ));
     world.provider.says([Chat.whole("cheap")]);
     let many = |count: i64| further(&Vec::from_iter(100..100 + count));
-    for context in
-        [None, Some(further(&[]).with_configuration(3)), Some(further(&[]).with_configuration(77)), Some(many(65))]
-    {
-        let reply = world.send(context.into_iter().fold(Chat.ask("Hi", false), With::context)).await;
-        assert_eq!((reply.status, reply.code(), world.provider.calls().len()), (400, BAD, 0));
+    for context in [
+        None,
+        Some(further(&[]).with_configuration(3)),
+        Some(further(&[]).with_configuration(77)),
+        Some(many(65)),
+    ] {
+        let reply = world
+            .send(
+                context
+                    .into_iter()
+                    .fold(Chat.ask("Hi", false), With::context),
+            )
+            .await;
+        assert_eq!(
+            (reply.status, reply.code(), world.provider.calls().len()),
+            (400, BAD, 0)
+        );
     }
-    assert_eq!(world.answered_under(many(64), Chat.whole("cheap")).await.code(), None);
-    assert_eq!(world.answered_under(further(&[1]), Chat.whole("cheap")).await.code(), BLOCKED);
+    assert_eq!(
+        world
+            .answered_under(many(64), Chat.whole("cheap"))
+            .await
+            .code(),
+        None
+    );
+    assert_eq!(
+        world
+            .answered_under(further(&[1]), Chat.whole("cheap"))
+            .await
+            .code(),
+        BLOCKED
+    );
 }
 
 #[tokio::test]
 async fn a_context_set_between_or_inside_the_layers_is_refused() {
-    let (policy, provider) = (bans_cheap("hold"), Provider::default().says([Chat.whole("ok")]));
+    let (policy, provider) = (
+        bans_cheap("hold"),
+        Provider::default().says([Chat.whole("ok")]),
+    );
     let outside = ServiceBuilder::new().layer(InputScreenLayer::new(policy.clone()));
     let between = outside
         .clone()
-        .map_request(|request: http::Request<GuardBody>| request.context(further(&[]).with_configuration(2)));
-    let between = between.layer(TermListLayer::new(policy)).service(provider.clone());
-    let inside = outside.layer(ContextLayer::new(further(&[2]))).service(provider.clone());
+        .map_request(|request: http::Request<GuardBody>| {
+            request.context(further(&[]).with_configuration(2))
+        });
+    let between = between
+        .layer(TermListLayer::new(policy))
+        .service(provider.clone());
+    let inside = outside
+        .layer(ContextLayer::new(further(&[2])))
+        .service(provider.clone());
     assert_eq!(send(&between, Chat.ask("Hi", false)).await.code(), BAD);
     assert_eq!(send(&inside, Chat.ask("Hi", false)).await.code(), BAD);
     assert!(provider.calls().is_empty());
@@ -96,16 +147,41 @@ async fn headers_count_only_where_they_are_trusted_and_never_go_on() {
     world.provider.says([Chat.whole("cheap")]);
     assert_eq!(world.send(request()).await.code(), BLOCKED);
     let trusting = ContextLayer::from_headers().layer(world.service.clone());
-    assert_eq!(send(&trusting, request().context(further(&[5]).with_correlation_id("c"))).await.code(), None);
+    assert_eq!(
+        send(
+            &trusting,
+            request().context(further(&[5]).with_correlation_id("c"))
+        )
+        .await
+        .code(),
+        None
+    );
     let calls = world.provider.calls();
     assert!(
-        calls.iter().flat_map(|call| call.head.headers.keys()).all(|name| !name.as_str().starts_with("x-guardrails"))
+        calls
+            .iter()
+            .flat_map(|call| call.head.headers.keys())
+            .all(|name| !name.as_str().starts_with("x-guardrails"))
     );
-    let expected =
-        further(&[5, 3, 9]).with_correlation_id("c").with_configuration(2).with_site("shop").with_language("de");
-    assert_eq!(calls[1].head.extensions.get(), Some(&expected.as_tool_step(["a", "b"])));
-    for (name, value) in [("x-guardrails-configuration", "two"), ("x-guardrails-site", "a, b")] {
-        assert_eq!(send(&trusting, Chat.ask("Hi", false).header(name, value)).await.code(), BAD);
+    let expected = further(&[5, 3, 9])
+        .with_correlation_id("c")
+        .with_configuration(2)
+        .with_site("shop")
+        .with_language("de");
+    assert_eq!(
+        calls[1].head.extensions.get(),
+        Some(&expected.as_tool_step(["a", "b"]))
+    );
+    for (name, value) in [
+        ("x-guardrails-configuration", "two"),
+        ("x-guardrails-site", "a, b"),
+    ] {
+        assert_eq!(
+            send(&trusting, Chat.ask("Hi", false).header(name, value))
+                .await
+                .code(),
+            BAD
+        );
     }
 }
 
@@ -113,10 +189,16 @@ async fn headers_count_only_where_they_are_trusted_and_never_go_on() {
 async fn a_fixed_context_keeps_earlier_bans_and_tells_calls_apart() {
     let world = World::new(bans_cheap("hold"));
     world.provider.says([Chat.whole("cheap")]);
-    let service = ContextLayer::new(further(&[]).with_configuration(2)).layer(world.service.clone());
+    let service =
+        ContextLayer::new(further(&[]).with_configuration(2)).layer(world.service.clone());
     assert_eq!(send(&service, Chat.ask("Hi", false)).await.code(), None);
     for _ in 0..2 {
-        assert_eq!(send(&service, Chat.ask("Hi", false).context(further(&[1]))).await.code(), BLOCKED);
+        assert_eq!(
+            send(&service, Chat.ask("Hi", false).context(further(&[1])))
+                .await
+                .code(),
+            BLOCKED
+        );
     }
     let events = world.events();
     assert_ne!(events[0].correlation_id(), events[1].correlation_id());

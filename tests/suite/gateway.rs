@@ -30,7 +30,11 @@ impl Gateway {
     async fn start() -> Self {
         let (folder, provider) = (tempfile::tempdir().unwrap(), Provider::default());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let down = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+        let down = TcpListener::bind("127.0.0.1:0")
+            .await
+            .unwrap()
+            .local_addr()
+            .unwrap();
         let policy = format!(
             "default_configuration = 1
             pass_through = ['/socket']
@@ -62,11 +66,21 @@ impl Gateway {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map(Result::unwrap);
-        let [admin, address] =
-            [(); 2].map(|()| log.find_map(|line| Some(line.split_once(" on http://")?.1.to_owned())).unwrap());
+        let mut log = BufReader::new(process.stderr.take().unwrap())
+            .lines()
+            .map(Result::unwrap);
+        let [admin, address] = [(); 2].map(|()| {
+            log.find_map(|line| Some(line.split_once(" on http://")?.1.to_owned()))
+                .unwrap()
+        });
         std::thread::spawn(move || log.count());
-        Self { process, folder, provider, address, admin }
+        Self {
+            process,
+            folder,
+            provider,
+            address,
+            admin,
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -74,12 +88,18 @@ impl Gateway {
     }
 
     async fn send(&self, mut request: Request<GuardBody>) -> Reply {
-        *request.uri_mut() = format!("http://{}{}", self.address, request.uri()).parse().unwrap();
+        *request.uri_mut() = format!("http://{}{}", self.address, request.uri())
+            .parse()
+            .unwrap();
         send(&Client::builder(TokioExecutor::new()).build_http(), request).await
     }
 
     async fn admin(&self, path: &str) -> Reply {
-        send(&Client::builder(TokioExecutor::new()).build_http(), get(&format!("http://{}{path}", self.admin))).await
+        send(
+            &Client::builder(TokioExecutor::new()).build_http(),
+            get(&format!("http://{}{path}", self.admin)),
+        )
+        .await
     }
 }
 
@@ -92,10 +112,14 @@ impl Drop for Gateway {
 
 async fn echo_socket(request: axum::extract::Request) -> impl axum::response::IntoResponse {
     tokio::spawn(async {
-        let (mut from, mut to) = tokio::io::split(TokioIo::new(hyper::upgrade::on(request).await.unwrap()));
+        let (mut from, mut to) =
+            tokio::io::split(TokioIo::new(hyper::upgrade::on(request).await.unwrap()));
         tokio::io::copy(&mut from, &mut to).await
     });
-    (http::StatusCode::SWITCHING_PROTOCOLS, [("connection", "upgrade"), ("upgrade", "echo")])
+    (
+        http::StatusCode::SWITCHING_PROTOCOLS,
+        [("connection", "upgrade"), ("upgrade", "echo")],
+    )
 }
 
 fn get(uri: &str) -> Request<GuardBody> {
@@ -121,57 +145,114 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 #[tokio::test]
 async fn it_forwards_decodes_and_refuses() {
     let gateway = Gateway::start().await;
-    let answer = Answer::new("application/json", [gzip(&Chat.whole("fine").raw())]).header("content-encoding", "gzip");
-    gateway
-        .provider
-        .says([answer.header("etag", "\"1\"").header("keep-alive", "timeout=5").header("x-request-id", "r1")]);
+    let answer = Answer::new("application/json", [gzip(&Chat.whole("fine").raw())])
+        .header("content-encoding", "gzip");
+    gateway.provider.says([answer
+        .header("etag", "\"1\"")
+        .header("keep-alive", "timeout=5")
+        .header("x-request-id", "r1")]);
     let compressed = |text: &str| {
-        post("/v1/chat/completions?a=1", gzip(&format!("{{\"prompt\":\"{text}\"}}"))).header("content-encoding", "gzip")
+        post(
+            "/v1/chat/completions?a=1",
+            gzip(&format!("{{\"prompt\":\"{text}\"}}")),
+        )
+        .header("content-encoding", "gzip")
     };
     let reply = gateway
-        .send(compressed(&key()).header("connection", "x-hop").header("x-hop", "1").header("x-guardrails-site", "a"))
+        .send(
+            compressed(&key())
+                .header("connection", "x-hop")
+                .header("x-hop", "1")
+                .header("x-guardrails-site", "a"),
+        )
         .await;
     assert_eq!(
-        (reply.text().as_str(), ["etag", "keep-alive", "x-request-id"].map(|name| reply.header(name))),
+        (
+            reply.text().as_str(),
+            ["etag", "keep-alive", "x-request-id"].map(|name| reply.header(name))
+        ),
         ("fine", [None, None, Some("r1")])
     );
     let call = &gateway.provider.calls()[0];
     assert!(call.head.uri == "/base/v1/chat/completions?a=1" && call.body.contains(MASKED_KEY));
     let mut names: Vec<_> = call.head.headers.keys().map(|name| name.as_str()).collect();
     names.sort_unstable();
-    assert_eq!(names, ["accept-encoding", "authorization", "content-length", "content-type", "host"]);
+    assert_eq!(
+        names,
+        [
+            "accept-encoding",
+            "authorization",
+            "content-length",
+            "content-type",
+            "host"
+        ]
+    );
 
     for (request, status) in [
         (compressed(&"a".repeat(1_000_000)), 413),
-        (Chat.ask("Hi", false).header("content-encoding", "exotic"), 415),
-        (Chat.ask("Hi", false).header("x-guardrails-configuration", "3"), 502),
-        (Chat.ask("Hi", false).header("x-guardrails-configuration", "4"), 400),
+        (
+            Chat.ask("Hi", false).header("content-encoding", "exotic"),
+            415,
+        ),
+        (
+            Chat.ask("Hi", false)
+                .header("x-guardrails-configuration", "3"),
+            502,
+        ),
+        (
+            Chat.ask("Hi", false)
+                .header("x-guardrails-configuration", "4"),
+            400,
+        ),
         (get("/slots"), 404),
     ] {
         let reply = gateway.send(request).await;
-        assert!(reply.status == status && reply.code().is_some(), "{status}: {}", reply.body);
+        assert!(
+            reply.status == status && reply.code().is_some(),
+            "{status}: {}",
+            reply.body
+        );
     }
-    assert_eq!(gateway.send(get("/v1/models")).await.header("content-encoding"), Some("gzip"));
+    assert_eq!(
+        gateway
+            .send(get("/v1/models"))
+            .await
+            .header("content-encoding"),
+        Some("gzip")
+    );
 }
 
 #[tokio::test]
 async fn a_refused_upload_gets_its_refusal_and_a_passed_upgrade_its_tunnel() {
     let gateway = Gateway::start().await;
-    let (mut upload, mut reply) = (TcpStream::connect(&gateway.address).await.unwrap(), String::new());
+    let (mut upload, mut reply) = (
+        TcpStream::connect(&gateway.address).await.unwrap(),
+        String::new(),
+    );
     upload
         .write_all(
-            format!("POST /v1/chat/completions HTTP/1.1\r\ncontent-length: 20000000\r\n\r\n{}", " ".repeat(20_000_000))
-                .as_bytes(),
+            format!(
+                "POST /v1/chat/completions HTTP/1.1\r\ncontent-length: 20000000\r\n\r\n{}",
+                " ".repeat(20_000_000)
+            )
+            .as_bytes(),
         )
         .await
         .unwrap();
     upload.read_to_string(&mut reply).await.unwrap();
     assert!(reply.starts_with("HTTP/1.1 413"), "{reply}");
 
-    let (mut socket, mut seen) = (TcpStream::connect(&gateway.address).await.unwrap(), Vec::new());
-    for (sent, awaited) in
-        [("GET /socket HTTP/1.1\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n", "\r\n\r\n"), ("ping", "ping")]
-    {
+    let (mut socket, mut seen) = (
+        TcpStream::connect(&gateway.address).await.unwrap(),
+        Vec::new(),
+    );
+    for (sent, awaited) in [
+        (
+            "GET /socket HTTP/1.1\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n",
+            "\r\n\r\n",
+        ),
+        ("ping", "ping"),
+    ] {
         socket.write_all(sent.as_bytes()).await.unwrap();
         while !seen.ends_with(awaited.as_bytes()) {
             seen.push(socket.read_u8().await.unwrap());
@@ -183,8 +264,21 @@ async fn a_refused_upload_gets_its_refusal_and_a_passed_upgrade_its_tunnel() {
 #[tokio::test]
 async fn it_judges_over_http_reloads_and_keeps_records() {
     let gateway = Gateway::start().await;
-    gateway.provider.says([Chat.whole(PROSE), ruling(&[(1, "after dawn")]), Chat.whole("so rare")]);
-    assert_eq!(gateway.send(Chat.ask(&key(), false).header("x-guardrails-configuration", "2")).await.code(), BLOCKED);
+    gateway.provider.says([
+        Chat.whole(PROSE),
+        ruling(&[(1, "after dawn")]),
+        Chat.whole("so rare"),
+    ]);
+    assert_eq!(
+        gateway
+            .send(
+                Chat.ask(&key(), false)
+                    .header("x-guardrails-configuration", "2")
+            )
+            .await
+            .code(),
+        BLOCKED
+    );
     let code = async || gateway.send(Chat.ask("Hi", false)).await.code();
     assert_eq!(code().await, None);
     std::fs::write(gateway.path("terms.txt"), "rare").unwrap();
@@ -195,7 +289,11 @@ async fn it_judges_over_http_reloads_and_keeps_records() {
     let audit = || std::fs::read_to_string(gateway.path("audit.jsonl")).unwrap();
     eventually(async || audit().contains("not_checked")).await;
     assert!(
-        audit().lines().nth(1).unwrap().contains("Name no time of day.")
+        audit()
+            .lines()
+            .nth(1)
+            .unwrap()
+            .contains("Name no time of day.")
             && !audit().contains("dawn")
             && !leaks_key(&audit())
     );
@@ -218,22 +316,49 @@ async fn a_live_stream_counts_once_towards_the_screening_time() {
     gateway.provider.says([Chat.stream("One. Two. Three.")]);
     assert_eq!(gateway.send(Chat.ask("Hi", true)).await.code(), None);
     let metrics = gateway.admin("/metrics").await.body;
-    assert!(metrics.lines().any(|line| line == r#"guardrails_screening_seconds_count{stage="answer"} 1"#), "{metrics}");
+    assert!(
+        metrics
+            .lines()
+            .any(|line| line == r#"guardrails_screening_seconds_count{stage="answer"} 1"#),
+        "{metrics}"
+    );
 }
 
 #[tokio::test]
 async fn a_reviewer_sees_escaped_text_and_decides_once() {
     let gateway = Gateway::start().await;
-    gateway.provider.says([Chat.stream("A refund\x1b[2J\nFindings")]);
-    let ask = || Chat.ask(&key(), true).header("x-guardrails-further-configurations", "4");
+    gateway
+        .provider
+        .says([Chat.stream("A refund\x1b[2J\nFindings")]);
+    let ask = || {
+        Chat.ask(&key(), true)
+            .header("x-guardrails-further-configurations", "4")
+    };
     let id = ticket(&gateway.send(ask()).await);
     let store = format!("sqlite:{}", gateway.path("calls.db").display());
-    let review = |action: &[&str]| guardrails(&[&["approvals", "--store", &store], action].concat(), b"");
+    let review =
+        |action: &[&str]| guardrails(&[&["approvals", "--store", &store], action].concat(), b"");
     assert!(review(&["list"]).1.starts_with(&id));
     let shown = review(&["show", &id]).1;
-    assert!(shown.ends_with("  | A refund\\u{1b}[2J\n  | Findings\n") && shown.contains(MASKED_KEY), "{shown}");
-    assert_eq!([review(&["approve", &id]).0, review(&["deny", &id]).0, review(&["show", "x"]).0], [0, 2, 2]);
-    assert!(gateway.send(ask().header("x-guardrails-approval", &id)).await.text().starts_with("A refund"));
+    assert!(
+        shown.ends_with("  | A refund\\u{1b}[2J\n  | Findings\n") && shown.contains(MASKED_KEY),
+        "{shown}"
+    );
+    assert_eq!(
+        [
+            review(&["approve", &id]).0,
+            review(&["deny", &id]).0,
+            review(&["show", "x"]).0
+        ],
+        [0, 2, 2]
+    );
+    assert!(
+        gateway
+            .send(ask().header("x-guardrails-approval", &id))
+            .await
+            .text()
+            .starts_with("A refund")
+    );
 }
 
 #[tokio::test]
@@ -243,10 +368,18 @@ async fn sigterm_lets_running_calls_finish() {
     gateway.provider.says([answer.clone()]);
     let terminate = async {
         eventually(async || gateway.provider.frames_read() > 0).await;
-        Command::new("sh").args(["-c", &format!("kill {}", gateway.process.id())]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("kill {}", gateway.process.id())])
+            .status()
+            .unwrap();
         eventually(async || TcpStream::connect(&gateway.address).await.is_err()).await;
     };
-    assert_eq!(tokio::join!(gateway.send(Chat.ask("Hi", true)), terminate).0.body, answer.raw());
+    assert_eq!(
+        tokio::join!(gateway.send(Chat.ask("Hi", true)), terminate)
+            .0
+            .body,
+        answer.raw()
+    );
     eventually(async || gateway.process.try_wait().unwrap().is_some()).await;
     assert!(gateway.process.wait().unwrap().success());
 }

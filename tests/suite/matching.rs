@@ -9,7 +9,14 @@ use crate::support::{BLOCKED, Chat, World, one_list, pieces};
 const TABLE: &[(&str, &[&str], &[&str])] = &[
     (
         "cheap",
-        &["CHEAP", "not cheap, never", "so _cheap_ and", "__cheap__", "dirt-cheap", "(cheap)"],
+        &[
+            "CHEAP",
+            "not cheap, never",
+            "so _cheap_ and",
+            "__cheap__",
+            "dirt-cheap",
+            "(cheap)",
+        ],
         &["chea", "c heap"],
     ),
     (
@@ -30,7 +37,15 @@ const TABLE: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "cheap",
-        &["Cheap™", "cheap¹", "ｃｈｅａｐ", "𝐜𝐡𝐞𝐚𝐩", "❤️cheap", "“cheap”", "cheap—yes"],
+        &[
+            "Cheap™",
+            "cheap¹",
+            "ｃｈｅａｐ",
+            "𝐜𝐡𝐞𝐚𝐩",
+            "❤️cheap",
+            "“cheap”",
+            "cheap—yes",
+        ],
         &["ｃｈｅａｐｅｒ", "cheap４"],
     ),
     (
@@ -47,7 +62,13 @@ const TABLE: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "cheap",
-        &["ch**ea**p", "ch`ea`p", "~~ch~~eap", "if a <b then che**ap**", "a <b then ch<i>ea</i>p"],
+        &[
+            "ch**ea**p",
+            "ch`ea`p",
+            "~~ch~~eap",
+            "if a <b then che**ap**",
+            "a <b then ch<i>ea</i>p",
+        ],
         &["ch_ea_p", "ch&#42;eap"],
     ),
     (
@@ -75,39 +96,96 @@ const TABLE: &[(&str, &[&str], &[&str])] = &[
         ],
         &[r"\\ncheap", r"\xcheap"],
     ),
-    ("cheap", &["これはcheapです", "ถูกcheapมาก", "cheap_です"], &["싼cheap"]),
-    ("割引", &["本日の割引です", "a割引b", "割<b>引</b>"], &["割り引き"]),
-    ("ガス", &["ｶﾞｽ", "カ\u{3099}ス", "都市ガス代"], &["カス", "ガズ", "ガス\u{3099}"]),
-    ("할인", &["큰 할인!", "\u{1112}\u{1161}\u{11af}\u{110b}\u{1175}\u{11ab}"], &["할인율"]),
-    ("Gebühr", &["GEBÜHR", "Gebu\u{308}hr", "Geb&uuml;hr", "Gebu<b>\u{308}</b>hr"], &["Gebuhr", "Gebühren"]),
+    (
+        "cheap",
+        &["これはcheapです", "ถูกcheapมาก", "cheap_です"],
+        &["싼cheap"],
+    ),
+    (
+        "割引",
+        &["本日の割引です", "a割引b", "割<b>引</b>"],
+        &["割り引き"],
+    ),
+    (
+        "ガス",
+        &["ｶﾞｽ", "カ\u{3099}ス", "都市ガス代"],
+        &["カス", "ガズ", "ガス\u{3099}"],
+    ),
+    (
+        "할인",
+        &[
+            "큰 할인!",
+            "\u{1112}\u{1161}\u{11af}\u{110b}\u{1175}\u{11ab}",
+        ],
+        &["할인율"],
+    ),
+    (
+        "Gebühr",
+        &[
+            "GEBÜHR",
+            "Gebu\u{308}hr",
+            "Geb&uuml;hr",
+            "Gebu<b>\u{308}</b>hr",
+        ],
+        &["Gebuhr", "Gebühren"],
+    ),
     ("cafe", &[], &["cafe\u{301}", "café"]),
-    ("việt", &["vie\u{323}\u{302}t", "VIE\u{302}\u{323}T"], &["viet"]),
+    (
+        "việt",
+        &["vie\u{323}\u{302}t", "VIE\u{302}\u{323}T"],
+        &["viet"],
+    ),
     ("Maße", &["MAẞE"], &["Masse"]),
     ("λόγος", &["ΛΌΓΟΣ"], &["λογος"]),
     ("sıkı", &["Sıkı"], &["siki"]),
     ("fine", &["ﬁne"], &["reﬁne"]),
     (
         "best price",
-        &["the best\n  price", "best\u{a0}price", "best **price**", "best<br>price", "best&nbsp;price"],
+        &[
+            "the best\n  price",
+            "best\u{a0}price",
+            "best **price**",
+            "best<br>price",
+            "best&nbsp;price",
+        ],
         &["bestprice", "best, price", "best prices"],
     ),
     ("  best \t price ", &["best price"], &[]),
-    ("discount*", &["discounted", "a discount", "DISCOUNTS"], &["nondiscount", "discoun"]),
+    (
+        "discount*",
+        &["discounted", "a discount", "DISCOUNTS"],
+        &["nondiscount", "discoun"],
+    ),
     ("re*", &["re", "real"], &["are", "rê"]),
-    ("internationalisation", &["Internationalisation."], &["internationalisations", "internationalised"]),
+    (
+        "internationalisation",
+        &["Internationalisation."],
+        &["internationalisations", "internationalised"],
+    ),
     ("C#", &["in C# today", "c#."], &["C", "ABC#", "C#5"]),
     ("#ad", &["an #AD!"], &["#add", "ad"]),
     ("v1.2", &["v1.2."], &["v1x2", "v1.23"]),
     ("AT&T", &["at&t", "AT&amp;T"], &["ATT"]),
     ("f*ck", &["F*CK"], &["fuck", "fck"]),
-    ("t-shirt", &["a T\u{2011}Shirt", "t\u{2010}shirt"], &["t shirt", "t–shirt"]),
-    ("o\u{2019}clock", &["five O'Clock", "o\u{2019}clock"], &["oclock"]),
+    (
+        "t-shirt",
+        &["a T\u{2011}Shirt", "t\u{2010}shirt"],
+        &["t shirt", "t–shirt"],
+    ),
+    (
+        "o\u{2019}clock",
+        &["five O'Clock", "o\u{2019}clock"],
+        &["oclock"],
+    ),
     ("ver\u{ad}boten", &["verboten"], &[]),
 ];
 
 fn cases() -> impl Iterator<Item = (&'static str, &'static str, bool)> {
     TABLE.iter().flat_map(|&(term, holding, others)| {
-        holding.iter().map(move |&text| (term, text, true)).chain(others.iter().map(move |&text| (term, text, false)))
+        holding
+            .iter()
+            .map(move |&text| (term, text, true))
+            .chain(others.iter().map(move |&text| (term, text, false)))
     })
 }
 
@@ -117,8 +195,14 @@ fn whole_texts_at_every_alignment() {
         let policy = one_list(json!({"forbidden": [term]}));
         // Long texts take the vector path, and are read in steps of 8 KiB.
         for padding in (0..70).chain(8180..8195) {
-            let padded = format!("{} {text} {}", ".".repeat(padding), ".".repeat(padding.min(70)));
-            let found = policy.check_terms(&ProviderCallContext::new(), Stage::Answer, &padded).is_err();
+            let padded = format!(
+                "{} {text} {}",
+                ".".repeat(padding),
+                ".".repeat(padding.min(70))
+            );
+            let found = policy
+                .check_terms(&ProviderCallContext::new(), Stage::Answer, &padded)
+                .is_err();
             assert_eq!(found, occurs, "{term:?} in {text:?} after {padding} bytes");
         }
     }
@@ -128,12 +212,21 @@ fn whole_texts_at_every_alignment() {
 async fn live_streams_however_they_are_cut() {
     for (term, text, occurs) in cases() {
         let world = World::new(one_list(json!({"forbidden": [term], "stream": "live"})));
-        let halves = text.char_indices().map(|(at, _)| vec![text[..at].to_owned(), text[at..].to_owned()]);
+        let halves = text
+            .char_indices()
+            .map(|(at, _)| vec![text[..at].to_owned(), text[at..].to_owned()]);
         for cut in halves.chain([pieces(text, 1)]) {
             let answer = Chat.stream(cut.clone());
             let reply = world.answered(answer.clone()).await;
             assert!(reply.was_live);
-            assert!(if occurs { reply.code() == BLOCKED } else { reply.body == answer.raw() }, "{term:?} in {cut:?}");
+            assert!(
+                if occurs {
+                    reply.code() == BLOCKED
+                } else {
+                    reply.body == answer.raw()
+                },
+                "{term:?} in {cut:?}"
+            );
         }
     }
 }
@@ -143,7 +236,11 @@ fn a_tag_must_close_within_a_kibibyte() {
     let policy = one_list(json!({"forbidden": ["cheap"]}));
     let is_found = |filler| {
         policy
-            .check_terms(&ProviderCallContext::new(), Stage::Answer, &format!("che<b {}>ap", " ".repeat(filler)))
+            .check_terms(
+                &ProviderCallContext::new(),
+                Stage::Answer,
+                &format!("che<b {}>ap", " ".repeat(filler)),
+            )
             .is_err()
     };
     assert_eq!([is_found(1020), is_found(1021)], [true, false]);
@@ -163,7 +260,11 @@ async fn an_exception_covers_only_what_lies_inside_it() {
         ("discount <img alt=\"cheap\"> rate", true),
     ] {
         for answer in [Chat.whole(text), Chat.stream(pieces(text, 1))] {
-            assert_eq!(world.answered(answer).await.code() == BLOCKED, blocked, "{text}");
+            assert_eq!(
+                world.answered(answer).await.code() == BLOCKED,
+                blocked,
+                "{text}"
+            );
         }
     }
 }

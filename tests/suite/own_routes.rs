@@ -7,16 +7,27 @@ use tower_guardrails::{Dialect, InputScreenLayer, TermListLayer};
 use crate::support::*;
 
 fn json_dialect() -> Dialect {
-    Dialect::json(["question", "history[].text", "fields.*"], ["reply.parts[]"]).unwrap()
+    Dialect::json(
+        ["question", "history[].text", "fields.*"],
+        ["reply.parts[]"],
+    )
+    .unwrap()
 }
 
 fn deliveries(texts: &[&str]) -> [Answer; 3] {
-    let events = || texts.iter().map(|text| json!({"reply": {"parts": [text]}, "note": "cheap"}));
+    let events = || {
+        texts
+            .iter()
+            .map(|text| json!({"reply": {"parts": [text]}, "note": "cheap"}))
+    };
     let whole = json!({"reply": {"parts": [texts.concat()]}, "note": "cheap"});
     [
         Answer::json(whole),
         sse(events()),
-        Answer::new("application/x-ndjson", events().map(|event| format!("{event}\n"))),
+        Answer::new(
+            "application/x-ndjson",
+            events().map(|event| format!("{event}\n")),
+        ),
     ]
 }
 
@@ -28,7 +39,9 @@ async fn json_paths_whole_as_events_and_as_lines() {
             list(json!({"forbidden": ["cheap"], "stream": mode})),
             list(json!({"name": "Noted", "forbidden": ["rare"], "action": "report"})),
         ];
-        let world = World::with(policy(json!({ "term_lists": lists })), |layer| layer.dialect(json_dialect()));
+        let world = World::with(policy(json!({ "term_lists": lists })), |layer| {
+            layer.dialect(json_dialect())
+        });
         let reply = async |answer| {
             world.provider.says([answer]);
             world
@@ -41,30 +54,66 @@ async fn json_paths_whole_as_events_and_as_lines() {
         };
         for way in 0..3 {
             let answer = |texts: &[&str]| deliveries(texts)[way].clone();
-            assert_eq!(reply(answer(&["All ", "fine"])).await.body, answer(&["All ", "fine"]).raw());
-            assert_eq!(world.provider.calls()[0].body.matches(MASKED_KEY).count(), 3);
-            assert_eq!(reply(answer(&[&key[..20], &key[20..]])).await.body, answer(&[MASKED_KEY, ""]).raw());
+            assert_eq!(
+                reply(answer(&["All ", "fine"])).await.body,
+                answer(&["All ", "fine"]).raw()
+            );
+            assert_eq!(
+                world.provider.calls()[0].body.matches(MASKED_KEY).count(),
+                3
+            );
+            assert_eq!(
+                reply(answer(&[&key[..20], &key[20..]])).await.body,
+                answer(&[MASKED_KEY, ""]).raw()
+            );
             assert_eq!(reply(answer(&["so che", "ap"])).await.code(), BLOCKED);
             assert_eq!(
-                reply(answer(&["so ra", "re. "])).await.documents().pop().unwrap()["guardrails"]["hints"][0]["list"],
+                reply(answer(&["so ra", "re. "]))
+                    .await
+                    .documents()
+                    .pop()
+                    .unwrap()["guardrails"]["hints"][0]["list"],
                 "Noted"
             );
         }
-        assert_eq!(reply(Answer::json(json!({"renamed": "cheap"}))).await.code(), NOT_CHECKED);
-        assert_eq!(world.send(post("/ask", json!({"renamed": key}).to_string())).await.code(), BAD);
+        assert_eq!(
+            reply(Answer::json(json!({"renamed": "cheap"})))
+                .await
+                .code(),
+            NOT_CHECKED
+        );
+        assert_eq!(
+            world
+                .send(post("/ask", json!({"renamed": key}).to_string()))
+                .await
+                .code(),
+            BAD
+        );
     }
 }
 
 #[tokio::test]
 async fn plain_text_whole_streamed_and_as_events() {
-    let world = World::with(bans_cheap("live"), |layer| layer.dialect(Dialect::plain_text()));
+    let world = World::with(bans_cheap("live"), |layer| {
+        layer.dialect(Dialect::plain_text())
+    });
     let reply = async |answer| {
         world.provider.says([answer]);
-        world.send(post("/summarise", format!("Grüße {}", key()))).await
+        world
+            .send(post("/summarise", format!("Grüße {}", key())))
+            .await
     };
     let text = |text: String| Answer::new("text/plain", [text]);
-    assert_eq!(reply(text(format!("ü {} ü", key())).reframed(|| 1)).await.body, format!("ü {MASKED_KEY} ü"));
-    assert_eq!(world.provider.calls()[0].body, format!("Grüße {MASKED_KEY}"));
+    assert_eq!(
+        reply(text(format!("ü {} ü", key())).reframed(|| 1))
+            .await
+            .body,
+        format!("ü {MASKED_KEY} ü")
+    );
+    assert_eq!(
+        world.provider.calls()[0].body,
+        format!("Grüße {MASKED_KEY}")
+    );
     assert_eq!(reply(text("so cheap".into())).await.status, 400);
 
     let streamed = reply(text("so cheap".into()).reframed(|| 3)).await;
@@ -77,9 +126,17 @@ async fn plain_text_whole_streamed_and_as_events() {
 async fn a_dialect_bound_to_a_path_leaves_the_others_and_is_inherited() {
     let (policy, provider) = (bans_cheap("hold"), Provider::default());
     let outer = InputScreenLayer::new(policy.clone())
-        .dialect(json_dialect().at("/ask").at("/threads/{id}/reply").at("/docs/{*rest}"))
+        .dialect(
+            json_dialect()
+                .at("/ask")
+                .at("/threads/{id}/reply")
+                .at("/docs/{*rest}"),
+        )
         .dialect(Dialect::anthropic().at("/Claude/"));
-    let service = ServiceBuilder::new().layer(outer).layer(TermListLayer::new(policy)).service(provider.clone());
+    let service = ServiceBuilder::new()
+        .layer(outer)
+        .layer(TermListLayer::new(policy))
+        .service(provider.clone());
     let [whole, ..] = deliveries(&["cheap"]);
     for (path, answer) in [
         ("/app/ask", whole.clone()),
@@ -89,19 +146,36 @@ async fn a_dialect_bound_to_a_path_leaves_the_others_and_is_inherited() {
         ("/v1/chat/completions", Chat.whole("cheap")),
     ] {
         provider.says([answer]);
-        assert_eq!(send(&service, post(path, "{}")).await.code(), BLOCKED, "{path}");
+        assert_eq!(
+            send(&service, post(path, "{}")).await.code(),
+            BLOCKED,
+            "{path}"
+        );
     }
     for path in ["/task", "/threads/reply", "/threads/7/8/reply", "/docs"] {
         assert_eq!(send(&service, post(path, "{}")).await.status, 404, "{path}");
     }
-    assert_eq!(send(&service, http::Request::get("/health").body(Default::default()).unwrap()).await.status, 200);
+    assert_eq!(
+        send(
+            &service,
+            http::Request::get("/health")
+                .body(Default::default())
+                .unwrap()
+        )
+        .await
+        .status,
+        200
+    );
 }
 
 #[test]
 fn a_malformed_path_is_named() {
     for path in ["", "a..b", "a[0].b"] {
         assert!(
-            Dialect::json([path], ["a"]).unwrap_err().to_string().starts_with(&format!("{path:?} is no JSON path"))
+            Dialect::json([path], ["a"])
+                .unwrap_err()
+                .to_string()
+                .starts_with(&format!("{path:?} is no JSON path"))
         );
     }
     assert!(Dialect::json([""; 0], [""; 0]).is_err());

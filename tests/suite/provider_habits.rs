@@ -12,7 +12,9 @@ fn chat(deltas: impl IntoIterator<Item = Value>) -> Answer {
 }
 
 fn gemini(parts: impl IntoIterator<Item = Value>) -> Answer {
-    let events = parts.into_iter().map(|part| json!({"candidates": [{"content": {"parts": [part]}}]}));
+    let events = parts
+        .into_iter()
+        .map(|part| json!({"candidates": [{"content": {"parts": [part]}}]}));
     sse(events.chain([json!({"candidates": [{"finishReason": "STOP"}]})]))
 }
 
@@ -22,8 +24,12 @@ async fn a_resumed_stream_is_screened_from_its_start() {
     let numbered = |deltas: [&str; 3]| {
         let deltas =
             deltas.map(|delta| json!({"type": "response.output_text.delta", "output_index": 0, "delta": delta}));
-        let events = deltas.into_iter().chain([json!({"type": "response.completed", "response": {"output": []}})]);
-        sse(events.zip(0..).map(|(event, number)| merged(event, json!({"sequence_number": number}))))
+        let events = deltas
+            .into_iter()
+            .chain([json!({"type": "response.completed", "response": {"output": []}})]);
+        sse(events
+            .zip(0..)
+            .map(|(event, number)| merged(event, json!({"sequence_number": number}))))
     };
     for mode in MODES {
         let world = World::new(bans_cheap(mode));
@@ -33,8 +39,17 @@ async fn a_resumed_stream_is_screened_from_its_start() {
             world.send(request.body(Default::default()).unwrap()).await
         };
         let reply = resumed([&key[..8], &key[8..], " now"]).await;
-        assert_eq!(world.provider.calls()[0].head.uri, "/v1/responses/r?stream=true");
-        assert_eq!((Format::Responses.text(&reply).as_str(), reply.documents().len()), ("*** now", 3));
+        assert_eq!(
+            world.provider.calls()[0].head.uri,
+            "/v1/responses/r?stream=true"
+        );
+        assert_eq!(
+            (
+                Format::Responses.text(&reply).as_str(),
+                reply.documents().len()
+            ),
+            ("*** now", 3)
+        );
         assert_eq!(resumed(["so ch", "eap", " now"]).await.code(), BLOCKED);
     }
 }
@@ -44,32 +59,69 @@ async fn arguments_in_fragments_are_joined_by_their_path() {
     let call = |fragments: &[(&str, &str)]| {
         let piece = |(path, text): &(&str, &str)| json!({"functionCall": {"partialArgs": [{"jsonPath": path, "stringValue": text}], "willContinue": true}});
         let opening = json!({"functionCall": {"name": "save", "willContinue": true}});
-        gemini([opening].into_iter().chain(fragments.iter().map(piece)).chain([json!({"functionCall": {}})]))
+        gemini(
+            [opening]
+                .into_iter()
+                .chain(fragments.iter().map(piece))
+                .chain([json!({"functionCall": {}})]),
+        )
     };
     for mode in MODES {
         let world = World::new(bans_cheap(mode));
         for (fragments, code) in [
-            (&[("$.title", "Offer"), ("$.body", "che"), ("$.title", "s"), ("$.body", "ap")][..], BLOCKED),
+            (
+                &[
+                    ("$.title", "Offer"),
+                    ("$.body", "che"),
+                    ("$.title", "s"),
+                    ("$.body", "ap"),
+                ][..],
+                BLOCKED,
+            ),
             (&[("$.body", "a cheap"), ("$.body", "er one")], None),
             (&[("$.title", "che"), ("$.body", "ap")], None),
         ] {
             world.provider.says([call(fragments)]);
-            assert_eq!(world.send(Format::Gemini.ask("Hi", true)).await.code(), code, "{fragments:?} {mode}");
+            assert_eq!(
+                world.send(Format::Gemini.ask("Hi", true)).await.code(),
+                code,
+                "{fragments:?} {mode}"
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn streamed_calls_without_an_index_are_kept_apart_if_each_is_whole() {
-    let call =
-        |name: &str, arguments: &str| json!({"tool_calls": [{"function": {"name": name, "arguments": arguments}}]});
+    let call = |name: &str, arguments: &str| json!({"tool_calls": [{"function": {"name": name, "arguments": arguments}}]});
     let world = World::new(bans_cheap("live"));
     for (calls, code) in [
-        ([call("search", r#"{"q": "cheap"}"#), call("save", r#"{"a": "fine"}"#)], None),
-        ([call("search", r#"{"q": "fine"}"#), call("save", r#"{"a": "cheap"}"#)], BLOCKED),
-        ([call("save", r#"{"a": "che"#), call("save", r#"ap"}"#)], BLOCKED),
+        (
+            [
+                call("search", r#"{"q": "cheap"}"#),
+                call("save", r#"{"a": "fine"}"#),
+            ],
+            None,
+        ),
+        (
+            [
+                call("search", r#"{"q": "fine"}"#),
+                call("save", r#"{"a": "cheap"}"#),
+            ],
+            BLOCKED,
+        ),
+        (
+            [call("save", r#"{"a": "che"#), call("save", r#"ap"}"#)],
+            BLOCKED,
+        ),
     ] {
-        assert_eq!(world.answered_under(further(&[]).as_tool_step(["search"]), chat(calls)).await.code(), code);
+        assert_eq!(
+            world
+                .answered_under(further(&[]).as_tool_step(["search"]), chat(calls))
+                .await
+                .code(),
+            code
+        );
     }
 }
 
@@ -79,23 +131,53 @@ async fn a_blank_tool_call_does_not_spare_the_answer_its_judge() {
     world.judge.says([ruling(&[(1, "after dawn")])]);
     let blank = json!({"name": "", "arguments": ""});
     let whole = json!({"choices": [{"message": {"content": PROSE, "function_call": blank}}]});
-    for answer in [Answer::json(whole), chat([json!({"content": PROSE, "tool_calls": [{"function": blank}]})])] {
+    for answer in [
+        Answer::json(whole),
+        chat([json!({"content": PROSE, "tool_calls": [{"function": blank}]})]),
+    ] {
         assert_eq!(world.answered(answer).await.code(), BLOCKED);
     }
 }
 
 #[tokio::test]
 async fn what_is_not_the_answer_or_only_begins_a_word_is_not_blocked() {
-    let completed = |output: Value| json!({"type": "response.completed", "response": {"output": [output]}});
-    let stdout =
-        |it| json!({"type": "response.shell_call_output_content.delta", "output_index": 0, "delta": {"stdout": it}});
+    let completed =
+        |output: Value| json!({"type": "response.completed", "response": {"output": [output]}});
+    let stdout = |it| json!({"type": "response.shell_call_output_content.delta", "output_index": 0, "delta": {"stdout": it}});
     let compacted = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "cheap?"}]});
     let cases = [
-        (Chat, chat([json!({"reasoning_text": "so cheap"}), json!({"content": "Fine."})])),
-        (Format::Responses, sse([json!({"type": "response.reasoning.delta", "delta": "cheap"}), completed(compacted)])),
-        (Format::Responses, sse([stdout("cheap"), stdout("er"), completed(json!({"type": "message"}))])),
-        (Format::Anthropic, Answer::json(json!({"content": [{"type": "incomplete_thinking", "thinking": "cheap"}]}))),
-        (Format::Gemini, gemini(["cheap", "er"].map(|text| json!({"audioTranscription": {"text": text}})))),
+        (
+            Chat,
+            chat([
+                json!({"reasoning_text": "so cheap"}),
+                json!({"content": "Fine."}),
+            ]),
+        ),
+        (
+            Format::Responses,
+            sse([
+                json!({"type": "response.reasoning.delta", "delta": "cheap"}),
+                completed(compacted),
+            ]),
+        ),
+        (
+            Format::Responses,
+            sse([
+                stdout("cheap"),
+                stdout("er"),
+                completed(json!({"type": "message"})),
+            ]),
+        ),
+        (
+            Format::Anthropic,
+            Answer::json(
+                json!({"content": [{"type": "incomplete_thinking", "thinking": "cheap"}]}),
+            ),
+        ),
+        (
+            Format::Gemini,
+            gemini(["cheap", "er"].map(|text| json!({"audioTranscription": {"text": text}}))),
+        ),
     ];
     for ((format, answer), mode) in cases.iter().flat_map(|case| MODES.map(|mode| (case, mode))) {
         let world = World::new(bans_cheap(mode));
@@ -108,12 +190,30 @@ async fn what_is_not_the_answer_or_only_begins_a_word_is_not_blocked() {
 async fn the_last_word_of_reasoning_does_not_hold_back_the_answer() {
     let world = World::new(policy(json!({"redaction": {"pii": ["email"]}})));
     let detail = json!({"reasoning_details": [{"type": "reasoning.text", "text": "I answer.", "format": "unknown"}]});
-    let deltas = [detail, json!({"content": "Hello "}), json!({"content": "there"})];
-    world.provider.says([chat(deltas).after(2, Step::Pause(10))]);
-    let first = world.open(Chat.ask("Hi", true)).await.frame().await.unwrap().unwrap().into_data().unwrap();
+    let deltas = [
+        detail,
+        json!({"content": "Hello "}),
+        json!({"content": "there"}),
+    ];
+    world
+        .provider
+        .says([chat(deltas).after(2, Step::Pause(10))]);
+    let first = world
+        .open(Chat.ask("Hi", true))
+        .await
+        .frame()
+        .await
+        .unwrap()
+        .unwrap()
+        .into_data()
+        .unwrap();
     assert!(String::from_utf8_lossy(&first).contains("Hello") && world.provider.frames_read() == 2);
 
-    let deltas = [json!({"reasoning": "to anna@exa"}), json!({"content": "Hi "}), json!({"reasoning": "mple.org"})];
+    let deltas = [
+        json!({"reasoning": "to anna@exa"}),
+        json!({"content": "Hi "}),
+        json!({"reasoning": "mple.org"}),
+    ];
     assert!(!world.answered(chat(deltas)).await.body.contains("anna"));
 }
 
@@ -122,6 +222,12 @@ async fn on_bedrock_the_model_tells_the_dialect() {
     let world = World::new(bans_cheap("hold"));
     world.provider.says([Format::Anthropic.whole("cheap")]);
     for (model, code) in [("eu.anthropic.claude-v1%3A0", BLOCKED), ("meta.llama", BAD)] {
-        assert_eq!(world.send(post(&format!("/model/{model}/invoke"), "{}")).await.code(), code);
+        assert_eq!(
+            world
+                .send(post(&format!("/model/{model}/invoke"), "{}"))
+                .await
+                .code(),
+            code
+        );
     }
 }

@@ -78,7 +78,10 @@ fn secrets() -> Vec<(String, String)> {
         ("login --password {} now", 16),
         ("define('DB_PASSWORD', '{}');", 16),
         ("CREATE USER a WITH PASSWORD '{}';", 16),
-        (r#"{"cmd": "curl -d \"{\\\"password\\\":\\\"{}\\\"}\""}"#, 16),
+        (
+            r#"{"cmd": "curl -d \"{\\\"password\\\":\\\"{}\\\"}\""}"#,
+            16,
+        ),
         (r#"{"a": "{\"dsn\":\"postgres:\\/\\/app:{}@db\"}"}"#, 16),
         ("Reset your password: https://h.example/reset?token={}", 16),
         ("\x1b[32mAIza{}\x1b[0m", 35),
@@ -90,24 +93,45 @@ fn secrets() -> Vec<(String, String)> {
     .zip(2..)
     .map(|((text, length), seed)| (text.to_owned(), token(length, seed)))
     .collect();
-    let block = format!("{}\n{}\n{}==\n{}", pem("BEGIN"), token(64, 1), token(22, 2), pem("END"));
+    let block = format!(
+        "{}\n{}\n{}==\n{}",
+        pem("BEGIN"),
+        token(64, 1),
+        token(22, 2),
+        pem("END")
+    );
     cases.extend(
         [
             ("id AKIA{} ok", token(16, 1).to_uppercase()),
             ("SG.{} ok", format!("{}.{}", token(22, 1), token(43, 2))),
-            ("jwt eyJ{}. Next", format!("{}.eyJ{}.{}", token(30, 1), token(4000, 2), token(43, 3))),
-            ("Authorization: Basic {}", ["dXNlcjpw", "YXNzd29yZA=="].concat()),
+            (
+                "jwt eyJ{}. Next",
+                format!("{}.eyJ{}.{}", token(30, 1), token(4000, 2), token(43, 3)),
+            ),
+            (
+                "Authorization: Basic {}",
+                ["dXNlcjpw", "YXNzd29yZA=="].concat(),
+            ),
             ("mysql://root:{}@db", "p@ss!".to_owned()),
             ("PASSWORD={}", "hunter".to_owned()),
             ("glpat-{}", ["BJxrxDwzkl", "JwAryNzbi"].join("_")),
-            ("postgres://app:{}@db/x?to=a@b", format!("{}/{}", token(5, 1), token(9, 2))),
+            (
+                "postgres://app:{}@db/x?to=a@b",
+                format!("{}/{}", token(5, 1), token(9, 2)),
+            ),
             ("postgres://app:{}@db/x", format!("3#{}", token(9, 2))),
-            ("SECRET_KEY={}\n", format!("x9!m#q&e8r*t={}<y+", token(9, 2))),
+            (
+                "SECRET_KEY={}\n",
+                format!("x9!m#q&e8r*t={}<y+", token(9, 2)),
+            ),
             ("DB_PASSWORD={}", format!("&{}^f", token(9, 2))),
             (r#"{"password": "{}"}"#, "%zOMf&r&aJkd".to_owned()),
             (r#"{"password": "{}"}"#, ["+bvxZAJNhg", "HvhZT"].join("+")),
             (r#"{"auth": "{}"}"#, ["dXNlcjpw", "YXNzd29yZA=="].concat()),
-            ("Private-Lines: 2\n{}Private-MAC: 1", format!("{}\n{}\n", token(64, 1), token(20, 2))),
+            (
+                "Private-Lines: 2\n{}Private-MAC: 1",
+                format!("{}\n{}\n", token(64, 1), token(20, 2)),
+            ),
             ("<p>{}</p>", block.replace('\n', "<br>")),
             ("POSTGRES_PASSWORD: {}", "example".to_owned()),
             ("password = \"{}\"", "correct horse battery".to_owned()),
@@ -154,8 +178,11 @@ fn secrets_are_masked_once_and_nothing_else_changes() {
         assert_eq!(masked, template.replace("{}", "***"));
         assert_eq!(policy.mask(&masked), masked);
     }
-    let header_in_prose =
-        format!("A key file has '{}' and\n'{}'. It begins with {0} and then has lines. See?", pem("BEGIN"), pem("END"));
+    let header_in_prose = format!(
+        "A key file has '{}' and\n'{}'. It begins with {0} and then has lines. See?",
+        pem("BEGIN"),
+        pem("END")
+    );
     for text in HARMLESS.iter().copied().chain([header_in_prose.as_str()]) {
         assert_eq!(policy.mask(text), text);
     }
@@ -165,7 +192,9 @@ fn secrets_are_masked_once_and_nothing_else_changes() {
 async fn a_live_stream_masks_them_alike_character_by_character() {
     let world = World::new(policy(json!({})));
     for (template, secret) in secrets() {
-        let reply = world.answered(Chat.stream(pieces(&template.replace("{}", &secret), 1))).await;
+        let reply = world
+            .answered(Chat.stream(pieces(&template.replace("{}", &secret), 1)))
+            .await;
         assert!(reply.was_live);
         assert_eq!(reply.text(), template.replace("{}", "***"));
     }
@@ -177,23 +206,45 @@ async fn a_live_stream_masks_them_alike_character_by_character() {
 
 #[tokio::test]
 async fn personal_data_and_own_patterns() {
-    let patterns =
-        [r"\bTCK-\d{8}\b", "BEGIN.*?END", "'[^']*'", "z*"].map(|regex| json!({"name": "own", "regex": regex}));
-    let world =
-        World::new(policy(json!({"redaction": {"pii": ["email", "iban", "card", "phone"], "patterns": patterns}})));
+    let patterns = [r"\bTCK-\d{8}\b", "BEGIN.*?END", "'[^']*'", "z*"]
+        .map(|regex| json!({"name": "own", "regex": regex}));
+    let world = World::new(policy(
+        json!({"redaction": {"pii": ["email", "iban", "card", "phone"], "patterns": patterns}}),
+    ));
     for (text, masked) in [
         ("mail anna.b+x@example.co.uk.", "mail ***."),
         (r"to:\nanna@example.org", r"to:\n***"),
         ("pay DE89 3704 0044 0532 0130 00 EUR", "pay *** EUR"),
-        ("GB82WEST12345698765432, not GB82WEST12345698765431", "***, not GB82WEST12345698765431"),
+        (
+            "GB82WEST12345698765432, not GB82WEST12345698765431",
+            "***, not GB82WEST12345698765431",
+        ),
         ("card 4111-1111-1111-1111 123", "card *** 123"),
-        ("order 4111 1111 1111 1112 and 0.4111111111111111", "order 4111 1111 1111 1112 and 0.4111111111111111"),
-        ("call +49 (0)341 4784211, or 0341 4784211", "call ***, or 0341 4784211"),
-        ("on 2026-12-25 at 10:30 +01:00, 5+12345678", "on 2026-12-25 at 10:30 +01:00, 5+12345678"),
+        (
+            "order 4111 1111 1111 1112 and 0.4111111111111111",
+            "order 4111 1111 1111 1112 and 0.4111111111111111",
+        ),
+        (
+            "call +49 (0)341 4784211, or 0341 4784211",
+            "call ***, or 0341 4784211",
+        ),
+        (
+            "on 2026-12-25 at 10:30 +01:00, 5+12345678",
+            "on 2026-12-25 at 10:30 +01:00, 5+12345678",
+        ),
         ("件TCK-20260042、TCK-202600421", "件***、TCK-202600421"),
-        (r#"{"card": 4111111111111111, "n": 1.5e+12345678}"#, r#"{"card": "***", "n": 1.5e+12345678}"#),
-        (r#""{\"card\":4111111111111111}""#, r#""{\"card\":\"***\"}""#),
-        ("+49 341 / 478 42 11 U+2293-2294\n+2024-01-15 fix", "*** U+2293-2294\n+2024-01-15 fix"),
+        (
+            r#"{"card": 4111111111111111, "n": 1.5e+12345678}"#,
+            r#"{"card": "***", "n": 1.5e+12345678}"#,
+        ),
+        (
+            r#""{\"card\":4111111111111111}""#,
+            r#""{\"card\":\"***\"}""#,
+        ),
+        (
+            "+49 341 / 478 42 11 U+2293-2294\n+2024-01-15 fix",
+            "*** U+2293-2294\n+2024-01-15 fix",
+        ),
         (
             "logo@2x.png git@example.org:a/b /web/20170809091249/",
             "logo@2x.png git@example.org:a/b /web/20170809091249/",
@@ -202,7 +253,10 @@ async fn personal_data_and_own_patterns() {
         ("'a' and 'b' buzz", "*** and *** bu***"),
     ] {
         assert_eq!(world.policy.mask(text), masked);
-        assert_eq!(world.answered(Chat.stream(pieces(text, 1))).await.text(), masked);
+        assert_eq!(
+            world.answered(Chat.stream(pieces(text, 1))).await.text(),
+            masked
+        );
     }
 }
 
@@ -219,7 +273,10 @@ async fn an_edit_changes_its_span_and_no_other_byte() {
     assert_eq!(world.send(request).await.status, 200);
     let call = &world.provider.calls()[0];
     assert_eq!(call.body, spelled(MASKED_KEY));
-    assert_eq!(call.head.headers["content-length"], call.body.len().to_string());
+    assert_eq!(
+        call.head.headers["content-length"],
+        call.body.len().to_string()
+    );
 }
 
 /// In these requests `MASK` marks text, and `KEEP` what must reach the provider as it is.
@@ -244,7 +301,10 @@ fn requests() -> Vec<(&'static str, Value)> {
                 ],
             }),
         ),
-        ("/v1/completions", json!({"prompt": [mask, mask], "suffix": mask})),
+        (
+            "/v1/completions",
+            json!({"prompt": [mask, mask], "suffix": mask}),
+        ),
         (
             "/v1/responses",
             json!({
@@ -283,8 +343,14 @@ fn requests() -> Vec<(&'static str, Value)> {
                 "labels": {"team_id": mask}, "tools": [{"exaAiSearch": {"apiKey": keep}}],
             }}),
         ),
-        ("/api/chat", json!({"MESSAGES": [{"role": "user", "Content": mask, "thinking": mask, "images": [keep]}]})),
-        ("/api/generate", json!({"prompt": mask, "system": mask, "template": mask, "images": [keep]})),
+        (
+            "/api/chat",
+            json!({"MESSAGES": [{"role": "user", "Content": mask, "thinking": mask, "images": [keep]}]}),
+        ),
+        (
+            "/api/generate",
+            json!({"prompt": mask, "system": mask, "template": mask, "images": [keep]}),
+        ),
     ]
 }
 
@@ -294,8 +360,19 @@ async fn every_text_of_a_prompt_is_masked_and_what_is_opaque_stays() {
     for (path, request) in requests() {
         let request = request.to_string().replace("KEEP", &key());
         world.provider.says([Answer::json("{}").status(418)]);
-        assert_eq!(world.send(post(path, request.replace("MASK", &key()))).await.status, 418, "{path}");
-        assert_eq!(world.provider.calls()[0].body, request.replace("MASK", MASKED_KEY), "{path}");
+        assert_eq!(
+            world
+                .send(post(path, request.replace("MASK", &key())))
+                .await
+                .status,
+            418,
+            "{path}"
+        );
+        assert_eq!(
+            world.provider.calls()[0].body,
+            request.replace("MASK", MASKED_KEY),
+            "{path}"
+        );
     }
 }
 
@@ -306,16 +383,32 @@ async fn a_password_is_masked_by_its_key_where_json_is_not_in_a_string() {
     let result = |password| json!({"contents": [{"parts": [{"functionResponse": {"response": login(password)}}]}]});
     let password = token(12, 3);
 
-    world.provider.says([Answer::json(login(&password)).status(422)]);
-    let refused = world.send(post("/m:generateContent", result(&password).to_string())).await;
-    assert_eq!((world.provider.calls()[0].json(), refused.documents()), (result("***"), vec![login("***")]));
+    world
+        .provider
+        .says([Answer::json(login(&password)).status(422)]);
+    let refused = world
+        .send(post("/m:generateContent", result(&password).to_string()))
+        .await;
+    assert_eq!(
+        (world.provider.calls()[0].json(), refused.documents()),
+        (result("***"), vec![login("***")])
+    );
 
     for format in Format::ALL.into_iter().filter(|format| format.has_tools()) {
         let answer = format.whole(Said::tool("", "save", login(&password)));
         world.provider.says([answer.clone()]);
         world.judge.says([ruling(&[])]);
-        let reply = world.send(format.ask("Hi", false).context(further(&[]).as_tool_step(["search"]))).await;
-        assert!(reply.body == answer.raw() && !shows(&password, &world.judge.calls()[0].body), "{format:?}");
+        let reply = world
+            .send(
+                format
+                    .ask("Hi", false)
+                    .context(further(&[]).as_tool_step(["search"])),
+            )
+            .await;
+        assert!(
+            reply.body == answer.raw() && !shows(&password, &world.judge.calls()[0].body),
+            "{format:?}"
+        );
     }
 }
 
@@ -323,9 +416,14 @@ async fn a_password_is_masked_by_its_key_where_json_is_not_in_a_string() {
 async fn an_errors_headers_are_masked_too() {
     let world = World::new(policy(json!({})));
     let cookie = format!("token={}", token(30, 2));
-    let error = Answer::json("{}").status(401).header("www-authenticate", &format!("bad {}", key()));
+    let error = Answer::json("{}")
+        .status(401)
+        .header("www-authenticate", &format!("bad {}", key()));
     let reply = world.answered(error.header("set-cookie", &cookie)).await;
-    assert_eq!(reply.header("www-authenticate"), Some(&*format!("bad {MASKED_KEY}")));
+    assert_eq!(
+        reply.header("www-authenticate"),
+        Some(&*format!("bad {MASKED_KEY}"))
+    );
     assert_eq!(reply.header("set-cookie"), Some(&*cookie));
     assert_eq!(world.trail(), ["answer secret-redaction redacted"]);
 }

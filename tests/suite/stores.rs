@@ -23,7 +23,10 @@ async fn postgres(name: &str) -> String {
         format!("DROP DATABASE IF EXISTS guardrails_{name} WITH (FORCE)"),
         format!("CREATE DATABASE guardrails_{name}"),
     ] {
-        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&admin).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(statement))
+            .execute(&admin)
+            .await
+            .unwrap();
     }
     format!("{}/guardrails_{name}", server.rsplit_once('/').unwrap().0)
 }
@@ -38,11 +41,30 @@ async fn expired_calls_are_purged(url: &str, raw_url: &str) {
     let id = ticket(&replica(&store, &[]).answered(Chat.whole("refund")).await);
     let mut old = json!(store.get(&id).await.unwrap());
     (old["id"], old["created"]) = (json!("old"), json!(1000));
-    store.insert(serde_json::from_value(old).unwrap()).await.unwrap();
+    store
+        .insert(serde_json::from_value(old).unwrap())
+        .await
+        .unwrap();
     let pool = sqlx::AnyPool::connect(raw_url).await.unwrap();
-    let rows = async || sqlx::query("SELECT id FROM guardrails_suspended_calls").fetch_all(&pool).await.unwrap().len();
-    assert!(store.get("old").await.unwrap().is_none() && !store.decide("old", Decision::Approved).await.unwrap());
-    assert_eq!((rows().await, store.pending(usize::MAX).await.unwrap().len(), rows().await), (2, 1, 1));
+    let rows = async || {
+        sqlx::query("SELECT id FROM guardrails_suspended_calls")
+            .fetch_all(&pool)
+            .await
+            .unwrap()
+            .len()
+    };
+    assert!(
+        store.get("old").await.unwrap().is_none()
+            && !store.decide("old", Decision::Approved).await.unwrap()
+    );
+    assert_eq!(
+        (
+            rows().await,
+            store.pending(usize::MAX).await.unwrap().len(),
+            rows().await
+        ),
+        (2, 1, 1)
+    );
     assert!(store.pending(0).await.unwrap().is_empty());
 }
 
@@ -74,7 +96,8 @@ async fn postgres_going_away_mid_call_is_never_a_pass() {
         let mut connections = JoinSet::new();
         while let Ok((mut near, _)) = listener.accept().await {
             let mut far = TcpStream::connect(&server).await.unwrap();
-            connections.spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+            connections
+                .spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
         }
     });
     let store = SqlStore::connect(&relayed).await.unwrap();
@@ -86,9 +109,15 @@ async fn postgres_going_away_mid_call_is_never_a_pass() {
         relay.abort();
         Chat.whole("Marzipan refund").delayed(1)
     });
-    for request in [Chat.ask("Hello", false), Chat.ask("Hello", false).header("x-guardrails-approval", &id)] {
+    for request in [
+        Chat.ask("Hello", false),
+        Chat.ask("Hello", false)
+            .header("x-guardrails-approval", &id),
+    ] {
         let reply = world.send(request).await;
-        assert!((reply.status, reply.code()) == (503, NOT_CHECKED) && !reply.body.contains("Marzipan"));
+        assert!(
+            (reply.status, reply.code()) == (503, NOT_CHECKED) && !reply.body.contains("Marzipan")
+        );
     }
     assert_eq!(world.answered(Chat.whole("fine")).await.status, 200);
 }
@@ -102,8 +131,20 @@ async fn sqlite_losing_its_table_is_never_a_pass() {
         .execute(&sqlx::AnyPool::connect(&url).await.unwrap())
         .await
         .unwrap();
-    assert_eq!(world.answered(Chat.whole("refund")).await.code(), NOT_CHECKED);
-    assert_eq!(world.send(Chat.ask("Hello", false).header("x-guardrails-approval", "abc")).await.code(), NOT_CHECKED);
+    assert_eq!(
+        world.answered(Chat.whole("refund")).await.code(),
+        NOT_CHECKED
+    );
+    assert_eq!(
+        world
+            .send(
+                Chat.ask("Hello", false)
+                    .header("x-guardrails-approval", "abc")
+            )
+            .await
+            .code(),
+        NOT_CHECKED
+    );
 }
 
 /// The fixture was written by the first release, with its dates moved to the year 2100 so that it does not expire.
@@ -113,14 +154,29 @@ async fn a_store_of_the_first_release_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("calls.db");
     std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
-    let store = SqlStore::connect(&format!("sqlite:{}", file.display())).await.unwrap();
-    let [call] = &store.pending(usize::MAX).await.unwrap()[..] else { panic!("one call is pending") };
+    let store = SqlStore::connect(&format!("sqlite:{}", file.display()))
+        .await
+        .unwrap();
+    let [call] = &store.pending(usize::MAX).await.unwrap()[..] else {
+        panic!("one call is pending")
+    };
     assert_eq!(
-        (call.context().guardrail_configurations(), call.findings()[0].terms()),
+        (
+            call.context().guardrail_configurations(),
+            call.findings()[0].terms()
+        ),
         (vec![2], &["refund".to_owned()][..])
     );
-    assert_eq!([call.prompt()[0].as_str(), call.answer()[0].as_str()], ["a refund?", "a refund, yes"]);
+    assert_eq!(
+        [call.prompt()[0].as_str(), call.answer()[0].as_str()],
+        ["a refund?", "a refund, yes"]
+    );
     assert!(store.decide(call.id(), Decision::Approved).await.unwrap());
-    let reply = replica(&store, &[]).send(Chat.ask("a refund?", true).header("x-guardrails-approval", call.id())).await;
+    let reply = replica(&store, &[])
+        .send(
+            Chat.ask("a refund?", true)
+                .header("x-guardrails-approval", call.id()),
+        )
+        .await;
     assert_eq!(reply.text(), "a refund, yes");
 }

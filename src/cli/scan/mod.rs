@@ -28,8 +28,10 @@ const STDIN: &str = "-";
 
 /// Try a policy on texts, judges included
 #[derive(Args)]
-#[command(after_help = "Examples:\n  echo 'So cheap!' | guardrails scan --policy policy.toml\n  \
-                        guardrails scan --policy policy.toml --configuration 2 --json drafts/*.md")]
+#[command(
+    after_help = "Examples:\n  echo 'So cheap!' | guardrails scan --policy policy.toml\n  \
+                        guardrails scan --policy policy.toml --configuration 2 --json drafts/*.md"
+)]
 pub(super) struct Scan {
     #[command(flatten)]
     call: CallFlags,
@@ -67,17 +69,31 @@ impl Scan {
                     .into(),
             );
         }
-        let stage = if self.prompt { Stage::Prompt } else { Stage::Answer };
-        let plan = Plan { judge: (!self.prompt).then(Arc::default), ..Plan::terms() };
+        let stage = if self.prompt {
+            Stage::Prompt
+        } else {
+            Stage::Answer
+        };
+        let plan = Plan {
+            judge: (!self.prompt).then(Arc::default),
+            ..Plan::terms()
+        };
         // It draws on a terminal only.
-        let progress =
-            if self.files.len() > 1 { ProgressBar::new(self.files.len() as u64) } else { ProgressBar::hidden() };
+        let progress = if self.files.len() > 1 {
+            ProgressBar::new(self.files.len() as u64)
+        } else {
+            ProgressBar::hidden()
+        };
         let mut status = 0;
         for file in &self.files {
             match scan(&scope, stage, &plan, file).await {
                 Ok(scanned) => {
                     status = status.max(u8::from(scanned.rejection.is_some()));
-                    let report = if self.json { to_json(&scanned) + "\n" } else { scanned.for_people() };
+                    let report = if self.json {
+                        to_json(&scanned) + "\n"
+                    } else {
+                        scanned.for_people()
+                    };
                     progress.suspend(|| std::io::stdout().write_all(report.as_bytes()))?;
                 }
                 Err(error) => {
@@ -93,25 +109,57 @@ impl Scan {
 }
 
 fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
-    let too_large = || format!("{}: is larger than the policy's limit of {limit} bytes", file.display()).into();
+    let too_large = || {
+        format!(
+            "{}: is larger than the policy's limit of {limit} bytes",
+            file.display()
+        )
+        .into()
+    };
     if file != Path::new(STDIN) {
-        return Some(read_text(file)?).filter(|text| text.len() <= limit).ok_or_else(too_large);
+        return Some(read_text(file)?)
+            .filter(|text| text.len() <= limit)
+            .ok_or_else(too_large);
     }
     let mut bytes = Vec::new();
-    if std::io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+    if std::io::stdin()
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)?
+        > limit
+    {
         return Err(too_large());
     }
     Ok(decode(&bytes).map_err(|(line, fault)| format!("{STDIN}:{line}: {fault}"))?)
 }
 
-async fn scan(scope: &Arc<Scope>, stage: Stage, plan: &Plan, file: &Path) -> Result<Scanned, BoxError> {
+async fn scan(
+    scope: &Arc<Scope>,
+    stage: Stage,
+    plan: &Plan,
+    file: &Path,
+) -> Result<Scanned, BoxError> {
     let limits = scope.model().limits;
-    let original = read(file, if stage == Stage::Prompt { limits.request_bytes } else { limits.answer_bytes })?;
+    let original = read(
+        file,
+        if stage == Stage::Prompt {
+            limits.request_bytes
+        } else {
+            limits.answer_bytes
+        },
+    )?;
     let (route, body) = (Route::text(), original.clone().into());
-    let event =
-        if stage == Stage::Prompt { route.read_prompt(body, limits.request_bytes) } else { route.read_whole(body) };
+    let event = if stage == Stage::Prompt {
+        route.read_prompt(body, limits.request_bytes)
+    } else {
+        route.read_whole(body)
+    };
     let transcript = Transcript::of(event.map_err(|fault| fault.to_string())?);
-    let Screened { view, findings, redacted_by, .. } = screen(scope, stage, plan, transcript).await;
+    let Screened {
+        view,
+        findings,
+        redacted_by,
+        ..
+    } = screen(scope, stage, plan, transcript).await;
     let text: String = view.texts.into_iter().map(|text| text.text).collect();
     let rejection = Rejection::from_findings(stage, &findings);
     Ok(Scanned {
@@ -124,7 +172,11 @@ async fn scan(scope: &Arc<Scope>, stage: Stage, plan: &Plan, file: &Path) -> Res
             Some(Rank::Hint) | None if redacted_by.is_empty() => "allow",
             Some(Rank::Hint) | None => "redact",
         },
-        hints: findings.iter().filter(|finding| finding.rank == Rank::Hint).map(Finding::for_caller).collect(),
+        hints: findings
+            .iter()
+            .filter(|finding| finding.rank == Rank::Hint)
+            .map(Finding::for_caller)
+            .collect(),
         matches: places::find(scope, stage, &original, &text, &findings),
         text,
         message: rejection.as_ref().map(Rejection::to_string),
@@ -142,14 +194,24 @@ impl Scanned {
                 printable(&place.describe())
             )
         });
-        let hints = self
-            .hints
-            .iter()
-            .map(|hint| format!("{file}: {}: {}\n", style("hint").yellow(), printable(hint.message())));
+        let hints = self.hints.iter().map(|hint| {
+            format!(
+                "{file}: {}: {}\n",
+                style("hint").yellow(),
+                printable(hint.message())
+            )
+        });
         let verdict = match &self.message {
-            Some(message) => format!("{}: {}", style(self.verdict).red().bold(), printable(message)),
+            Some(message) => format!(
+                "{}: {}",
+                style(self.verdict).red().bold(),
+                printable(message)
+            ),
             None => style(self.verdict).green().to_string(),
         };
-        places.chain(hints).chain([format!("{file}: {verdict}\n")]).collect()
+        places
+            .chain(hints)
+            .chain([format!("{file}: {verdict}\n")])
+            .collect()
     }
 }

@@ -35,35 +35,65 @@ impl Place {
 }
 
 /// Terms and passages are found in the `masked` text, and placed in the `original`.
-pub(super) fn find(scope: &Scope, stage: Stage, original: &str, masked: &str, findings: &[Finding]) -> Vec<Place> {
+pub(super) fn find(
+    scope: &Scope,
+    stage: Stage,
+    original: &str,
+    masked: &str,
+    findings: &[Finding],
+) -> Vec<Place> {
     let mut places = terms(scope, stage, masked);
-    for violation in findings.iter().filter_map(|finding| finding.detail.violation()) {
-        let place = Place { guardrail: id::JUDGE, rule: Some(violation.rule().to_owned()), ..Place::default() };
-        places.push((crate::judge::locate(masked, violation.passage()).unwrap_or(0), place));
+    for violation in findings
+        .iter()
+        .filter_map(|finding| finding.detail.violation())
+    {
+        let place = Place {
+            guardrail: id::JUDGE,
+            rule: Some(violation.rule().to_owned()),
+            ..Place::default()
+        };
+        places.push((
+            crate::judge::locate(masked, violation.passage()).unwrap_or(0),
+            place,
+        ));
     }
     places.sort_by_key(|(offset, _)| *offset);
 
     let secrets = scope.snapshot.detector.find(original);
     let (mut ahead, mut removed, mut added) = (secrets.iter().peekable(), 0, 0);
     for (offset, _) in &mut places {
-        while let Some(secret) =
-            ahead.next_if(|secret| secret.range.start - removed + added + secret.with.len() <= *offset)
+        while let Some(secret) = ahead
+            .next_if(|secret| secret.range.start - removed + added + secret.with.len() <= *offset)
         {
             (removed, added) = (removed + secret.range.len(), added + secret.with.len());
         }
         *offset = original.floor_char_boundary(*offset + removed - added);
     }
-    places.extend(
-        secrets.iter().map(|secret| (secret.range.start, Place { guardrail: id::REDACTION, ..Place::default() })),
-    );
+    places.extend(secrets.iter().map(|secret| {
+        (
+            secret.range.start,
+            Place {
+                guardrail: id::REDACTION,
+                ..Place::default()
+            },
+        )
+    }));
     places.sort_by_key(|(offset, _)| *offset);
 
     let (mut line, mut column, mut from) = (1, 1, 0);
     let place = |(offset, place): (usize, Place)| {
         for c in original[std::mem::replace(&mut from, offset)..offset].chars() {
-            (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+            (line, column) = if c == '\n' {
+                (line + 1, 1)
+            } else {
+                (line, column + 1)
+            };
         }
-        Place { line, column, ..place }
+        Place {
+            line,
+            column,
+            ..place
+        }
     };
     places.into_iter().map(place).collect()
 }
@@ -75,8 +105,17 @@ fn terms(scope: &Scope, stage: Stage, text: &str) -> Vec<(usize, Place)> {
     scanner.finish(scope.search(stage), hit);
     let place = |Hit { offset, term }| {
         let list = &scope.model().term_lists[term.list];
-        let spelling = (!list.conceal).then(|| scope.snapshot.lists[term.list].forbidden[term.index].clone());
-        (offset, Place { guardrail: id::TERM_LIST, list: Some(list.name.clone()), term: spelling, ..Place::default() })
+        let spelling =
+            (!list.conceal).then(|| scope.snapshot.lists[term.list].forbidden[term.index].clone());
+        (
+            offset,
+            Place {
+                guardrail: id::TERM_LIST,
+                list: Some(list.name.clone()),
+                term: spelling,
+                ..Place::default()
+            },
+        )
     };
     hits.into_iter().map(place).collect()
 }

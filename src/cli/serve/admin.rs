@@ -15,17 +15,22 @@ use crate::body::GuardBody;
 use crate::meter;
 
 /// From screening a short text to a long hold, in seconds.
-const BUCKETS: &[f64] = &[0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 60.0, 300.0];
+const BUCKETS: &[f64] = &[
+    0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 60.0, 300.0,
+];
 /// Samples pile up between scrapes unless they are folded into their buckets.
 const UPKEEP: Duration = Duration::from_secs(5);
 
 pub(super) fn start(listener: TcpListener) -> Result<(), BoxError> {
     tracing::info!("admin endpoints on http://{}", listener.local_addr()?);
-    let metrics = PrometheusBuilder::new().set_buckets(BUCKETS)?.install_recorder()?;
+    let metrics = PrometheusBuilder::new()
+        .set_buckets(BUCKETS)?
+        .install_recorder()?;
     // An alert on an increase needs the series before the first failure.
     meter::count(meter::RELOAD_FAILURES, &[], 0);
     tokio::spawn(async move {
-        let (never_closing, mut upkeep) = (watch::Sender::new(false), tokio::time::interval(UPKEEP));
+        let (never_closing, mut upkeep) =
+            (watch::Sender::new(false), tokio::time::interval(UPKEEP));
         loop {
             tokio::select! {
                 _ = upkeep.tick() => metrics.run_upkeep(),
@@ -44,10 +49,16 @@ fn respond(path: &str, metrics: &PrometheusHandle) -> Response<GuardBody> {
     let (status, text) = match path {
         "/healthz" => (StatusCode::OK, "ok\n".to_owned()),
         "/metrics" => (StatusCode::OK, metrics.render()),
-        _ => (StatusCode::NOT_FOUND, "There are /healthz and /metrics.\n".to_owned()),
+        _ => (
+            StatusCode::NOT_FOUND,
+            "There are /healthz and /metrics.\n".to_owned(),
+        ),
     };
     let mut response = Response::new(text.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"),
+    );
     response
 }

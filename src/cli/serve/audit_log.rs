@@ -24,7 +24,9 @@ pub(super) struct AuditLog {
 impl AuditLog {
     pub(super) fn open(path: &Path, policy: &Policy) -> Result<Self, BoxError> {
         let file = OpenOptions::new().create(true).append(true).open(path);
-        let mut file = file.map_err(|error| format!("the audit log {} cannot be opened: {error}", path.display()))?;
+        let mut file = file.map_err(|error| {
+            format!("the audit log {} cannot be opened: {error}", path.display())
+        })?;
         let (lines, queue) = sync_channel::<Option<String>>(BACKLOG);
         let writer = std::thread::spawn(move || {
             while let Ok(Some(line)) = queue.recv() {
@@ -35,7 +37,8 @@ impl AuditLog {
             }
         });
         let sender = lines.clone();
-        policy.add_observer(move |event: &AuditEvent| drop(sender.send(Some(to_json(event) + "\n"))));
+        policy
+            .add_observer(move |event: &AuditEvent| drop(sender.send(Some(to_json(event) + "\n"))));
         Ok(Self { lines, writer })
     }
 

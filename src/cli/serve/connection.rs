@@ -22,7 +22,11 @@ const LINGER: Duration = Duration::from_secs(2);
 
 pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
-        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
+        {
             Ok(stream) => return stream,
             Err(error) => {
                 // Mostly the limit of open files, which takes a moment to ease.
@@ -57,6 +61,7 @@ pub(super) async fn serve<F>(
     } else if let Some(parts) = connection.into_parts() {
         let mut stream = parts.io.into_inner();
         let _ = stream.shutdown().await;
-        let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+        let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink()))
+            .await;
     }
 }

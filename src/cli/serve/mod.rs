@@ -58,8 +58,14 @@ impl Serve {
     pub(super) async fn run(self) -> Result<(), BoxError> {
         let loaded_at = SystemTime::now();
         let policy = Policy::load(&self.policy)?;
-        policy.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-        let audit_log = self.audit_log.map(|path| AuditLog::open(&path, &policy)).transpose()?;
+        policy
+            .warnings()
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
+        let audit_log = self
+            .audit_log
+            .map(|path| AuditLog::open(&path, &policy))
+            .transpose()?;
         let mut layer = GuardrailsLayer::new(policy.clone()).for_gateway();
         if let Some(url) = &self.store {
             layer = layer.approvals(super::approvals::open(url).await?);
@@ -96,13 +102,21 @@ impl Serve {
 
 async fn bind(address: &str) -> Result<TcpListener, BoxError> {
     let listen = |resolved: SocketAddr| {
-        let socket = if resolved.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if resolved.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(resolved)?;
         socket.listen(BACKLOG)
     };
-    let resolved = tokio::net::lookup_host(address).await.ok().and_then(|mut all| all.next());
-    let resolved = resolved.ok_or_else(|| format!("{address:?} is no address; write it like 127.0.0.1:8080"))?;
+    let resolved = tokio::net::lookup_host(address)
+        .await
+        .ok()
+        .and_then(|mut all| all.next());
+    let resolved = resolved
+        .ok_or_else(|| format!("{address:?} is no address; write it like 127.0.0.1:8080"))?;
     Ok(listen(resolved).map_err(|error| format!("cannot listen on {address}: {error}"))?)
 }
 
@@ -110,7 +124,10 @@ async fn bind(address: &str) -> Result<TcpListener, BoxError> {
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -25,8 +25,16 @@ type Stamps = Vec<(PathBuf, Option<Stamp>)>;
 pub(super) fn start(policy: Policy, loaded_at: SystemTime) {
     let runtime = tokio::runtime::Handle::current();
     let mut previous = stamps(&policy);
-    let changed_since = previous.iter().any(|(_, stamp)| stamp.as_ref().is_none_or(|stamp| stamp.modified > loaded_at));
-    let mut applied = if changed_since { Stamps::new() } else { previous.clone() };
+    let changed_since = previous.iter().any(|(_, stamp)| {
+        stamp
+            .as_ref()
+            .is_none_or(|stamp| stamp.modified > loaded_at)
+    });
+    let mut applied = if changed_since {
+        Stamps::new()
+    } else {
+        previous.clone()
+    };
     std::thread::spawn(move || {
         let mut restless = 0;
         loop {
@@ -38,7 +46,10 @@ pub(super) fn start(policy: Policy, loaded_at: SystemTime) {
                 match runtime.block_on(policy.reload()) {
                     Ok(()) => {
                         tracing::info!("the policy was reloaded");
-                        policy.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+                        policy
+                            .warnings()
+                            .iter()
+                            .for_each(|warning| tracing::warn!("{warning}"));
                     }
                     Err(error) => tracing::error!("the reload failed: {error}"),
                 }
@@ -49,9 +60,18 @@ pub(super) fn start(policy: Policy, loaded_at: SystemTime) {
 }
 
 fn stamps(policy: &Policy) -> Stamps {
-    let stamp =
-        |file: Metadata| Some(Stamp { modified: file.modified().ok()?, length: file.len(), identity: identity(&file) });
-    policy.files().into_iter().map(|path| (path.clone(), path.metadata().ok().and_then(stamp))).collect()
+    let stamp = |file: Metadata| {
+        Some(Stamp {
+            modified: file.modified().ok()?,
+            length: file.len(),
+            identity: identity(&file),
+        })
+    };
+    policy
+        .files()
+        .into_iter()
+        .map(|path| (path.clone(), path.metadata().ok().and_then(stamp)))
+        .collect()
 }
 
 /// Changes when a file is replaced or made readable, even if its time of modification is kept.

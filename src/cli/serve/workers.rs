@@ -33,13 +33,21 @@ impl Workers {
                 .name(format!("worker-{number}"))
                 .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         }
-        Ok(Self { workers, closing: watch::Sender::new(false) })
+        Ok(Self {
+            workers,
+            closing: watch::Sender::new(false),
+        })
     }
 
     /// Hands a connection to the first of the workers that have about the fewest.
     pub(super) fn serve(&self, stream: TcpStream) {
-        let least_busy = self.workers.iter().min_by_key(|(_, gateway)| Arc::strong_count(gateway) / BATCH);
-        let (Some((runtime, gateway)), Ok(stream)) = (least_busy, stream.into_std()) else { return };
+        let least_busy = self
+            .workers
+            .iter()
+            .min_by_key(|(_, gateway)| Arc::strong_count(gateway) / BATCH);
+        let (Some((runtime, gateway)), Ok(stream)) = (least_busy, stream.into_std()) else {
+            return;
+        };
         let (gateway, closing) = (gateway.clone(), self.closing.subscribe());
         runtime.spawn(async move {
             if let Ok(stream) = TcpStream::from_std(stream) {

@@ -41,7 +41,9 @@ fn turn(finder: &mut Finder<'_>, message: Value<'_>) {
     let lane = finder.turn_of(message);
     for (key, value) in finder.fields(lane, message) {
         if key == "content" {
-            value.each().for_each(|block| prompt_block(finder, lane, block));
+            value
+                .each()
+                .for_each(|block| prompt_block(finder, lane, block));
         } else {
             finder.other(lane, &key, value);
         }
@@ -72,7 +74,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
         finder.signals.last = finder.signals.shaped;
         return;
     }
-    let lane = LaneKey { item: root.number("index").unwrap_or(u64::MAX), ..LaneKey::ANSWER };
+    let lane = LaneKey {
+        item: root.number("index").unwrap_or(u64::MAX),
+        ..LaneKey::ANSWER
+    };
     for (key, value) in root.fields() {
         match (&*event_type, &*key) {
             ("message_start", "message") => message(finder, LaneKey::ANSWER, value),
@@ -87,7 +92,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
         "content_block_stop" => finder.close(Close::item(lane)),
         "message_delta" => {
             finder.signals.finishing = true;
-            if root.get("delta").is_some_and(|delta| delta.get("stop_reason").is_some()) {
+            if root
+                .get("delta")
+                .is_some_and(|delta| delta.get("stop_reason").is_some())
+            {
                 finder.close(Close::choice(0));
             }
         }
@@ -101,9 +109,13 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
         match &*key {
             "content" => {
                 finder.signals.shaped = value.kind() == Type::Array;
-                (0..).zip(value.each()).for_each(|(item, it)| block(finder, LaneKey { item, ..lane }, it));
+                (0..)
+                    .zip(value.each())
+                    .for_each(|(item, it)| block(finder, LaneKey { item, ..lane }, it));
             }
-            "stop_reason" => finder.signals.filtered |= value.as_str().is_some_and(|reason| reason == "refusal"),
+            "stop_reason" => {
+                finder.signals.filtered |= value.as_str().is_some_and(|reason| reason == "refusal")
+            }
             "stop_sequence" | "stop_details" => finder.unknown(LaneKey::ECHO, value),
             _ => finder.envelope(&key, value),
         }
@@ -113,12 +125,21 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
 fn block(finder: &mut Finder<'_>, lane: LaneKey, block: Value<'_>) {
     match &*block.tag("type") {
         "text" => own_text(finder, lane.joining(), block, "text"),
-        "thinking" | "incomplete_thinking" => own_text(finder, lane.of_kind(Kind::Reasoning), block, "thinking"),
+        "thinking" | "incomplete_thinking" => {
+            own_text(finder, lane.of_kind(Kind::Reasoning), block, "thinking")
+        }
         "compaction" => own_text(finder, lane.of_kind(Kind::Reasoning), block, "content"),
         block_type if is_tool_call(block_type) => {
             let tool = finder.tool(lane, &block.tag("name"), block_type != "tool_use");
-            block.get("input").into_iter().for_each(|input| finder.data(tool, input));
-            for (key, value) in block.fields().into_iter().filter(|(key, _)| key != "input" && key != "name") {
+            block
+                .get("input")
+                .into_iter()
+                .for_each(|input| finder.data(tool, input));
+            for (key, value) in block
+                .fields()
+                .into_iter()
+                .filter(|(key, _)| key != "input" && key != "name")
+            {
                 finder.other(lane.aside(), &key, value);
             }
         }
@@ -144,7 +165,11 @@ fn delta(finder: &mut Finder<'_>, lane: LaneKey, delta: Value<'_>) {
 /// An object whose text is under one key.
 fn own_text(finder: &mut Finder<'_>, lane: LaneKey, object: Value<'_>, text_key: &str) {
     for (key, value) in object.fields() {
-        if key == text_key { finder.text(lane, value) } else { finder.other(lane.aside(), &key, value) }
+        if key == text_key {
+            finder.text(lane, value)
+        } else {
+            finder.other(lane.aside(), &key, value)
+        }
     }
 }
 

@@ -52,7 +52,9 @@ pub(super) fn turn(finder: &mut Finder<'_>, message: Value<'_>) {
             "content" => finder.content(lane, value),
             "tool_calls" | "function_call" => {}
             "reasoning_details" | "thinking_blocks" => {
-                let unsigned = value.each().filter(|detail| detail.tag("signature").is_empty());
+                let unsigned = value
+                    .each()
+                    .filter(|detail| detail.tag("signature").is_empty());
                 unsigned.for_each(|detail| finder.unknown(lane, detail));
             }
             _ => finder.other(lane, &key, value),
@@ -65,7 +67,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
         match &*key {
             "choices" => {
                 finder.signals.shaped = value.kind() == Type::Array;
-                value.each().enumerate().for_each(|(position, it)| choice(finder, it, position));
+                value
+                    .each()
+                    .enumerate()
+                    .for_each(|(position, it)| choice(finder, it, position));
             }
             "metadata" => finder.data(LaneKey::ECHO, value),
             // llama.cpp's debugging output repeats the prompt and the answer.
@@ -79,7 +84,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
 }
 
 fn choice(finder: &mut Finder<'_>, choice: Value<'_>, position: usize) {
-    let lane = LaneKey { choice: finder.index(choice, position), ..LaneKey::ANSWER };
+    let lane = LaneKey {
+        choice: finder.index(choice, position),
+        ..LaneKey::ANSWER
+    };
     for (key, value) in finder.fields(lane, choice) {
         match &*key {
             "delta" => message(finder, lane, value),
@@ -91,7 +99,9 @@ fn choice(finder: &mut Finder<'_>, choice: Value<'_>, position: usize) {
             "text" => finder.text(LaneKey { part: 1, ..lane }, value),
             "finish_reason" if !value.is_empty() => {
                 finder.signals.finishing = true;
-                finder.signals.filtered |= value.as_str().is_some_and(|reason| reason == "content_filter");
+                finder.signals.filtered |= value
+                    .as_str()
+                    .is_some_and(|reason| reason == "content_filter");
                 finder.signals.unfinished |= value.as_str().is_some_and(|reason| reason == "error");
                 finder.close(Close::choice(lane.choice));
             }
@@ -102,24 +112,44 @@ fn choice(finder: &mut Finder<'_>, choice: Value<'_>, position: usize) {
 
 fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
     for (key, value) in finder.fields(lane, message) {
-        let reasoning = || LaneKey { part: hash(&key), ..lane.of_kind(Kind::Reasoning) };
+        let reasoning = || LaneKey {
+            part: hash(&key),
+            ..lane.of_kind(Kind::Reasoning)
+        };
         match &*key {
             "content" => value.each().for_each(|it| part(finder, lane, it)),
             "refusal" => finder.text(lane.of_kind(Kind::Refusal), value),
             "reasoning_content" | "reasoning" | "reasoning_text" => finder.text(reasoning(), value),
             "reasoning_details" | "thinking_blocks" => finder.unknown(reasoning(), value),
-            "function_call" if !value.is_empty() => function(finder, LaneKey { item: u64::MAX, ..lane }, value),
+            "function_call" if !value.is_empty() => function(
+                finder,
+                LaneKey {
+                    item: u64::MAX,
+                    ..lane
+                },
+                value,
+            ),
             "tool_calls" => {
                 for (position, call) in value.each().enumerate() {
-                    let lane = LaneKey { item: hash((lane.item, finder.index(call, position))), ..lane };
+                    let lane = LaneKey {
+                        item: hash((lane.item, finder.index(call, position))),
+                        ..lane
+                    };
                     tool_call(
                         finder,
-                        if !finder.whole && is_unnumbered_whole(call) { lane.single() } else { lane },
+                        if !finder.whole && is_unnumbered_whole(call) {
+                            lane.single()
+                        } else {
+                            lane
+                        },
                         call,
                     );
                 }
             }
-            "audio" => value.get("transcript").into_iter().for_each(|it| finder.text(LaneKey { part: 2, ..lane }, it)),
+            "audio" => value
+                .get("transcript")
+                .into_iter()
+                .for_each(|it| finder.text(LaneKey { part: 2, ..lane }, it)),
             "annotations" => finder.unknown(lane.aside(), value),
             _ => finder.other(lane.of_kind(Kind::Aside), &key, value),
         }
@@ -134,7 +164,9 @@ fn is_unnumbered_whole(call: Value<'_>) -> bool {
             && arguments.starts_with('{')
             && Document::parse(&arguments, 0..arguments.len()).is_ok()
     };
-    call.entries().all(|(key, value)| key != "index" || value.is_empty()) && call.get("function").is_some_and(is_whole)
+    call.entries()
+        .all(|(key, value)| key != "index" || value.is_empty())
+        && call.get("function").is_some_and(is_whole)
 }
 
 /// `content` is a string, or with some vendors a list of parts.
@@ -142,9 +174,17 @@ fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
     match &*part.tag("type") {
         _ if part.kind() == Type::String => finder.text(lane, part),
         "text" => {
-            let block = if finder.whole { lane.single().joining() } else { lane };
+            let block = if finder.whole {
+                lane.single().joining()
+            } else {
+                lane
+            };
             for (key, value) in part.fields() {
-                if key == "text" { finder.text(block, value) } else { finder.other(lane.aside(), &key, value) }
+                if key == "text" {
+                    finder.text(block, value)
+                } else {
+                    finder.other(lane.aside(), &key, value)
+                }
             }
         }
         "thinking" => finder.unknown(lane.of_kind(Kind::Reasoning), part),
@@ -165,7 +205,10 @@ pub(super) fn tool_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>)
 fn function(finder: &mut Finder<'_>, lane: LaneKey, function: Value<'_>) {
     let fields = finder.fields(lane, function);
     let tool = finder.tool(lane, &function.tag("name"), false);
-    fields.into_iter().filter(|(key, _)| key != "name").for_each(|(_, value)| finder.arguments(tool, value));
+    fields
+        .into_iter()
+        .filter(|(key, _)| key != "name")
+        .for_each(|(_, value)| finder.arguments(tool, value));
 }
 
 pub(in crate::wire) fn error_body(rejection: &Rejection) -> serde_json::Value {

@@ -50,7 +50,9 @@ fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
 fn turn(finder: &mut Finder<'_>, lane: LaneKey, content: Value<'_>) {
     for (key, value) in finder.fields(lane, content) {
         if key == "parts" {
-            value.each().for_each(|part| prompt_part(finder, lane, part));
+            value
+                .each()
+                .for_each(|part| prompt_part(finder, lane, part));
         } else {
             finder.other(lane, &key, value);
         }
@@ -58,8 +60,13 @@ fn turn(finder: &mut Finder<'_>, lane: LaneKey, content: Value<'_>) {
 }
 
 fn prompt_part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
-    let result = LaneKey { role: Role::Tool, ..lane };
-    let is_signed = part.entries().any(|(key, value)| plain(&key) == "thoughtsignature" && !value.is_empty());
+    let result = LaneKey {
+        role: Role::Tool,
+        ..lane
+    };
+    let is_signed = part
+        .entries()
+        .any(|(key, value)| plain(&key) == "thoughtsignature" && !value.is_empty());
     for (key, value) in finder.fields(lane, part) {
         match &*plain(&key) {
             "text" if is_signed && part.flag("thought") => {}
@@ -85,11 +92,21 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
         match &*plain(&key) {
             "candidates" => {
                 finder.signals.shaped = true;
-                value.each().enumerate().for_each(|(position, it)| candidate(finder, it, position));
+                value
+                    .each()
+                    .enumerate()
+                    .for_each(|(position, it)| candidate(finder, it, position));
             }
             "promptfeedback" => {
-                if value.entries().any(|(key, reason)| plain(&key) == "blockreason" && !reason.is_empty()) {
-                    (finder.signals.shaped, finder.signals.finishing, finder.signals.filtered) = (true, true, true);
+                if value
+                    .entries()
+                    .any(|(key, reason)| plain(&key) == "blockreason" && !reason.is_empty())
+                {
+                    (
+                        finder.signals.shaped,
+                        finder.signals.finishing,
+                        finder.signals.filtered,
+                    ) = (true, true, true);
                 }
                 finder.unknown(LaneKey::ECHO, value);
             }
@@ -99,7 +116,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
 }
 
 fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
-    let lane = LaneKey { choice: finder.index(candidate, position), ..LaneKey::ANSWER };
+    let lane = LaneKey {
+        choice: finder.index(candidate, position),
+        ..LaneKey::ANSWER
+    };
     for (key, value) in finder.fields(lane, candidate) {
         match &*plain(&key) {
             "content" => {
@@ -113,15 +133,25 @@ fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
             "finishreason" => {
                 let reason = value.as_str().unwrap_or_default();
                 if !value.is_empty() && reason != "FINISH_REASON_UNSPECIFIED" {
-                    let filters = ["SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "RECITATION", "MODEL_ARMOR"];
-                    finder.signals.filtered |= filters.iter().any(|filter| reason.ends_with(filter));
+                    let filters = [
+                        "SAFETY",
+                        "BLOCKLIST",
+                        "PROHIBITED_CONTENT",
+                        "SPII",
+                        "RECITATION",
+                        "MODEL_ARMOR",
+                    ];
+                    finder.signals.filtered |=
+                        filters.iter().any(|filter| reason.ends_with(filter));
                     finder.signals.finishing = true;
                     finder.close(Close::choice(lane.choice));
                 }
             }
             "groundingmetadata" => {
                 // These quote stretches of the text, perhaps only part of a secret.
-                let supports = value.entries().filter(|(key, _)| plain(key) == "groundingsupports");
+                let supports = value
+                    .entries()
+                    .filter(|(key, _)| plain(key) == "groundingsupports");
                 supports.for_each(|(_, supports)| finder.spelled(supports));
                 finder.unknown(lane.aside(), value);
             }
@@ -131,17 +161,25 @@ fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
 }
 
 fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
-    let written = lane.of_kind(if part.flag("thought") { Kind::Reasoning } else { Kind::Prose });
+    let written = lane.of_kind(if part.flag("thought") {
+        Kind::Reasoning
+    } else {
+        Kind::Prose
+    });
     for (key, value) in finder.fields(lane, part) {
         match &*plain(&key) {
             "text" => finder.text(written, value),
             "functioncall" if value.kind() == Type::Object => function_call(finder, lane, value),
             name @ ("toolcall" | "executablecode") => {
                 let tool = finder.tool(lane.single(), name, true);
-                let arguments = value.entries().filter(|(key, _)| key != "language" && key != "id");
+                let arguments = value
+                    .entries()
+                    .filter(|(key, _)| key != "language" && key != "id");
                 arguments.for_each(|(_, argument)| finder.data(tool, argument));
             }
-            "codeexecutionresult" | "toolresponse" | "functionresponse" => finder.unknown(lane.aside(), value),
+            "codeexecutionresult" | "toolresponse" | "functionresponse" => {
+                finder.unknown(lane.aside(), value)
+            }
             "partmetadata" => finder.data(lane.aside(), value),
             "filedata" | "inlinedata" => display_name(finder, lane.aside(), value),
             "audiotranscription" => {
@@ -160,31 +198,56 @@ fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
 
 /// The only text in a media part.
 fn display_name(finder: &mut Finder<'_>, lane: LaneKey, media: Value<'_>) {
-    media.entries().filter(|(key, _)| plain(key) == "displayname").for_each(|(_, name)| finder.data(lane, name));
+    media
+        .entries()
+        .filter(|(key, _)| plain(key) == "displayname")
+        .for_each(|(_, name)| finder.data(lane, name));
 }
 
 fn function_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
     let (name, fields) = (call.tag("name"), call.fields());
-    let continues = fields.iter().any(|(key, value)| plain(key) == "willcontinue" && value.kind() == Type::True);
+    let continues = fields
+        .iter()
+        .any(|(key, value)| plain(key) == "willcontinue" && value.kind() == Type::True);
     let is_whole = !continues && !name.is_empty();
-    let tool =
-        finder.tool(if is_whole { lane.single() } else { LaneKey { item: PIECEMEAL_CALL, ..lane } }, &name, false);
+    let tool = finder.tool(
+        if is_whole {
+            lane.single()
+        } else {
+            LaneKey {
+                item: PIECEMEAL_CALL,
+                ..lane
+            }
+        },
+        &name,
+        false,
+    );
     for (key, value) in fields {
         match &*plain(&key) {
             "name" | "id" => {}
             "partialargs" => {
                 for argument in value.each() {
-                    let (path, pieces): (Vec<_>, Vec<_>) =
-                        argument.fields().into_iter().partition(|(key, _)| plain(key) == "jsonpath");
-                    let path = path.first().and_then(|(_, path)| path.as_str()).unwrap_or_default();
-                    pieces.into_iter().for_each(|(_, piece)| finder.fragment(tool, &path, piece));
+                    let (path, pieces): (Vec<_>, Vec<_>) = argument
+                        .fields()
+                        .into_iter()
+                        .partition(|(key, _)| plain(key) == "jsonpath");
+                    let path = path
+                        .first()
+                        .and_then(|(_, path)| path.as_str())
+                        .unwrap_or_default();
+                    pieces
+                        .into_iter()
+                        .for_each(|(_, piece)| finder.fragment(tool, &path, piece));
                 }
             }
             _ => finder.data(tool, value),
         }
     }
     if !continues && !is_whole {
-        finder.close(Close { reusable: true, ..Close::item(tool) });
+        finder.close(Close {
+            reusable: true,
+            ..Close::item(tool)
+        });
     }
 }
 
@@ -200,6 +263,7 @@ fn error_body(rejection: &Rejection) -> serde_json::Value {
 /// Old SDKs ignore the error, but do show a finish reason.
 fn error_events(rejection: &Rejection, _: usize) -> Vec<serde_json::Value> {
     let blocked = rejection.code() == RejectionCode::Blocked;
-    let finish = blocked.then(|| json!({"candidates": [{"finishReason": "BLOCKLIST", "index": 0}]}));
+    let finish =
+        blocked.then(|| json!({"candidates": [{"finishReason": "BLOCKLIST", "index": 0}]}));
     finish.into_iter().chain([error_body(rejection)]).collect()
 }

@@ -28,7 +28,11 @@ fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
             "messages" => value.each().for_each(|message| chat::turn(finder, message)),
             "context" if !value.is_empty() => finder.refuse(Unreadable::TokenIds),
             "prompt" | "suffix" | "system" | "template" => {
-                let lane = finder.turn(if key == "prompt" || key == "suffix" { Role::User } else { Role::System });
+                let lane = finder.turn(if key == "prompt" || key == "suffix" {
+                    Role::User
+                } else {
+                    Role::System
+                });
                 finder.text(lane, value);
             }
             _ => finder.other(LaneKey::SETTING, &key, value),
@@ -50,7 +54,11 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             "context" => finder.spelled(value),
             "image" => {}
             "done" if value.kind() == Type::True => {
-                (finder.signals.shaped, finder.signals.finishing, finder.signals.last) = (true, true, true);
+                (
+                    finder.signals.shaped,
+                    finder.signals.finishing,
+                    finder.signals.last,
+                ) = (true, true, true);
             }
             _ if written(finder, LaneKey { item: 1, ..lane }, &key, value) => {}
             _ => finder.envelope(&key, value),
@@ -64,7 +72,9 @@ fn written(finder: &mut Finder<'_>, lane: LaneKey, key: &str, value: Value<'_>) 
         "content" => finder.text(lane, value),
         "response" => finder.text(LaneKey { part: 1, ..lane }, value),
         "thinking" => finder.text(lane.of_kind(Kind::Reasoning), value),
-        "tool_calls" => value.each().for_each(|call| chat::tool_call(finder, lane.single(), call)),
+        "tool_calls" => value
+            .each()
+            .for_each(|call| chat::tool_call(finder, lane.single(), call)),
         _ => return false,
     }
     true

@@ -42,7 +42,10 @@ fn is_hosted(item_type: &str) -> Option<bool> {
 }
 
 fn is_argument(key: &str) -> bool {
-    matches!(key, "arguments" | "input" | "action" | "actions" | "operation" | "code" | "queries" | "command")
+    matches!(
+        key,
+        "arguments" | "input" | "action" | "actions" | "operation" | "code" | "queries" | "command"
+    )
 }
 
 /// A call's members that are neither its arguments nor text.
@@ -63,7 +66,9 @@ fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
         };
         let lane = finder.turn(role);
         if let Some(variables) = value.get("variables").filter(|_| key == "prompt") {
-            variables.entries().for_each(|(_, variable)| finder.content(lane, variable));
+            variables
+                .entries()
+                .for_each(|(_, variable)| finder.content(lane, variable));
         } else {
             finder.other(lane, &key, value);
         }
@@ -75,7 +80,9 @@ fn input_item(finder: &mut Finder<'_>, item: Value<'_>) {
     let is_call = is_hosted(&item_type).is_some();
     let lane = match &*item_type {
         "reasoning" | "compaction" => finder.turn(Role::Assistant),
-        "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => LaneKey::SETTING,
+        "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
+            LaneKey::SETTING
+        }
         _ if is_call || item_type.ends_with("_output") => finder.turn(Role::Tool),
         _ => finder.turn_of(item),
     };
@@ -97,12 +104,26 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
     }
     let name = event_type.strip_prefix("response.").unwrap_or(&event_type);
     let (subject, step) = name.rsplit_once('.').unwrap_or((name, ""));
-    let id =
-        || root.get("item_id").or_else(|| root.get("item").and_then(|it| it.get("id").or_else(|| it.get("call_id"))));
+    let id = || {
+        root.get("item_id").or_else(|| {
+            root.get("item")
+                .and_then(|it| it.get("id").or_else(|| it.get("call_id")))
+        })
+    };
     let lane = LaneKey {
-        item: root.number("output_index").unwrap_or_else(|| hash(id().and_then(Value::as_str))),
-        part: root.number("summary_index").map(|n| n | SUMMARY).or(root.number("content_index")).unwrap_or(0),
-        life: if step == "done" { Life::Repeat } else { Life::Stream },
+        item: root
+            .number("output_index")
+            .unwrap_or_else(|| hash(id().and_then(Value::as_str))),
+        part: root
+            .number("summary_index")
+            .map(|n| n | SUMMARY)
+            .or(root.number("content_index"))
+            .unwrap_or(0),
+        life: if step == "done" {
+            Life::Repeat
+        } else {
+            Life::Stream
+        },
         ..LaneKey::ANSWER
     };
     for (key, value) in root.fields() {
@@ -119,9 +140,15 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             }
             ("error", _) => finder.envelope(&key, value),
             ("item", _) => output_item(finder, lane, value),
-            ("part", _) => {
-                part(finder, lane.of_kind(if lane.part & SUMMARY == 0 { Kind::Prose } else { Kind::Reasoning }), value)
-            }
+            ("part", _) => part(
+                finder,
+                lane.of_kind(if lane.part & SUMMARY == 0 {
+                    Kind::Prose
+                } else {
+                    Kind::Reasoning
+                }),
+                value,
+            ),
             ("annotation", _) => finder.unknown(lane.aside(), value),
             ("delta" | "text", "output_text") => finder.text(lane.joining(), value),
             ("delta" | "refusal", "refusal") => finder.text(lane.of_kind(Kind::Refusal), value),
@@ -129,7 +156,8 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
                 finder.text(lane.of_kind(Kind::Reasoning), value)
             }
             ("delta", "audio.transcript") => finder.text(lane, value),
-            ("delta", "audio") | ("name", _) if subject == "audio" || subject.ends_with("_arguments") => {}
+            ("delta", "audio") | ("name", _)
+                if subject == "audio" || subject.ends_with("_arguments") => {}
             (
                 _,
                 "function_call_arguments"
@@ -144,7 +172,10 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             ("delta", "shell_call_output_content") => {
                 for (pipe, text) in finder.fields(lane, value) {
                     finder.text(
-                        LaneKey { part: hash((root.number("command_index"), pipe)), ..lane.of_kind(Kind::Aside) },
+                        LaneKey {
+                            part: hash((root.number("command_index"), pipe)),
+                            ..lane.of_kind(Kind::Aside)
+                        },
                         text,
                     );
                 }
@@ -152,15 +183,30 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             (_, "shell_call_output_content" | "image_generation_call") => {
                 finder.other(lane.of_kind(Kind::Aside), &key, value)
             }
-            _ => finder.other(LaneKey { part: hash(subject), ..lane }, &key, value),
+            _ => finder.other(
+                LaneKey {
+                    part: hash(subject),
+                    ..lane
+                },
+                &key,
+                value,
+            ),
         }
     }
     match (subject, step) {
         ("output_item", "done") => finder.close(Close::item(lane)),
-        ("output_text" | "refusal" | "reasoning" | "reasoning_text" | "reasoning_summary_text", "done") => {
-            finder.close(Close { part: Some(lane.part), ..Close::item(lane) });
+        (
+            "output_text" | "refusal" | "reasoning" | "reasoning_text" | "reasoning_summary_text",
+            "done",
+        ) => {
+            finder.close(Close {
+                part: Some(lane.part),
+                ..Close::item(lane)
+            });
         }
-        ("completed" | "incomplete" | "failed", "") => (finder.signals.finishing, finder.signals.last) = (true, true),
+        ("completed" | "incomplete" | "failed", "") => {
+            (finder.signals.finishing, finder.signals.last) = (true, true)
+        }
         _ => {}
     }
 }
@@ -170,12 +216,25 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
         match &*key {
             "output" => {
                 finder.signals.shaped = value.kind() == Type::Array;
-                value.each().for_each(|item| output_item(finder, LaneKey { life, ..LaneKey::ANSWER }, item));
+                value.each().for_each(|item| {
+                    output_item(
+                        finder,
+                        LaneKey {
+                            life,
+                            ..LaneKey::ANSWER
+                        },
+                        item,
+                    )
+                });
             }
             "status" => {
-                finder.signals.unfinished = value.as_str().is_some_and(|it| it != "completed" && it != "incomplete")
+                finder.signals.unfinished = value
+                    .as_str()
+                    .is_some_and(|it| it != "completed" && it != "incomplete")
             }
-            "incomplete_details" => finder.signals.filtered |= value.tag("reason") == "content_filter",
+            "incomplete_details" => {
+                finder.signals.filtered |= value.tag("reason") == "content_filter"
+            }
             "error" => {
                 let code = value.tag("code");
                 finder.signals.filtered |=
@@ -207,11 +266,21 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
 fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
     let item_type = item.tag("type");
     if let Some(hosted) = is_hosted(&item_type) {
-        let name = Some(item.tag("name")).filter(|name| !name.is_empty()).unwrap_or(item_type.clone());
-        let (arguments, rest): (Vec<_>, Vec<_>) = item.fields().into_iter().partition(|(key, _)| is_argument(key));
+        let name = Some(item.tag("name"))
+            .filter(|name| !name.is_empty())
+            .unwrap_or(item_type.clone());
+        let (arguments, rest): (Vec<_>, Vec<_>) = item
+            .fields()
+            .into_iter()
+            .partition(|(key, _)| is_argument(key));
         let tool = finder.tool(lane, &name, hosted);
-        arguments.into_iter().for_each(|(_, value)| finder.arguments(tool, value));
-        for (key, value) in rest.into_iter().filter(|(key, _)| !is_call_detail(&item_type, key)) {
+        arguments
+            .into_iter()
+            .for_each(|(_, value)| finder.arguments(tool, value));
+        for (key, value) in rest
+            .into_iter()
+            .filter(|(key, _)| !is_call_detail(&item_type, key))
+        {
             finder.other(lane.aside(), &key, value);
         }
         return;
@@ -219,8 +288,9 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
     let lane = match &*item_type {
         // Compacting returns the caller's own turns.
         "message"
-            if item.get("content").is_some_and(|parts| parts.each().all(|it| it.tag("type").starts_with("input_")))
-                && matches!(&*item.tag("role"), "user" | "system" | "developer") =>
+            if item.get("content").is_some_and(|parts| {
+                parts.each().all(|it| it.tag("type").starts_with("input_"))
+            }) && matches!(&*item.tag("role"), "user" | "system" | "developer") =>
         {
             return finder.unknown(LaneKey::ECHO, item);
         }
@@ -243,7 +313,16 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
                 continue;
             }
         };
-        (first..).zip(value.each()).for_each(|(number, it)| part(finder, LaneKey { part: number, ..lane }, it));
+        (first..).zip(value.each()).for_each(|(number, it)| {
+            part(
+                finder,
+                LaneKey {
+                    part: number,
+                    ..lane
+                },
+                it,
+            )
+        });
     }
 }
 

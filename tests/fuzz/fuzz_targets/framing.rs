@@ -7,8 +7,8 @@ use bytes::Bytes;
 use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{
-    DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet, MethodDescriptorProto,
-    ServiceDescriptorProto,
+    DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet,
+    MethodDescriptorProto, ServiceDescriptorProto,
 };
 use tower_guardrails::{Dialect, GrpcMethod, GuardrailsLayer};
 use tower_guardrails_fuzz::{HELD, LIVE, call};
@@ -26,7 +26,13 @@ const ROUTES: [(&str, &str, &[u8]); 6] = [
 fn grpc() -> Dialect {
     let name = |name: &str| Some(name.to_owned());
     let (label, r#type) = (Some(Label::Repeated.into()), Some(Type::String.into()));
-    let field = vec![FieldDescriptorProto { name: name("text"), number: Some(1), label, r#type, ..Default::default() }];
+    let field = vec![FieldDescriptorProto {
+        name: name("text"),
+        number: Some(1),
+        label,
+        r#type,
+        ..Default::default()
+    }];
     let (input_type, output_type, server_streaming) = (name(".T"), name(".T"), Some(true));
     let method = vec![MethodDescriptorProto {
         name: name("M"),
@@ -37,30 +43,60 @@ fn grpc() -> Dialect {
     }];
     let file = vec![FileDescriptorProto {
         name: name("s.proto"),
-        message_type: vec![DescriptorProto { name: name("T"), field, ..Default::default() }],
-        service: vec![ServiceDescriptorProto { name: name("S"), method, options: None }],
+        message_type: vec![DescriptorProto {
+            name: name("T"),
+            field,
+            ..Default::default()
+        }],
+        service: vec![ServiceDescriptorProto {
+            name: name("S"),
+            method,
+            options: None,
+        }],
         ..Default::default()
     }];
-    Dialect::grpc(&FileDescriptorSet { file }.encode_to_vec(), [GrpcMethod::screen("S/M", ["text"], ["text"])]).unwrap()
+    Dialect::grpc(
+        &FileDescriptorSet { file }.encode_to_vec(),
+        [GrpcMethod::screen("S/M", ["text"], ["text"])],
+    )
+    .unwrap()
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     static LAYERS: LazyLock<[GuardrailsLayer; 2]> =
         LazyLock::new(|| [&HELD, &LIVE].map(|layer| (**layer).clone().dialect(grpc())));
-    let [choice, size, stream @ ..] = input else { return };
+    let [choice, size, stream @ ..] = input else {
+        return;
+    };
     let (path, content_type, request) = ROUTES[usize::from(*choice) % ROUTES.len()];
     for layer in &*LAYERS {
-        let framed =
-            |size| call(layer, path, request, content_type, stream.chunks(size).map(Bytes::copy_from_slice).collect());
+        let framed = |size| {
+            call(
+                layer,
+                path,
+                request,
+                content_type,
+                stream.chunks(size).map(Bytes::copy_from_slice).collect(),
+            )
+        };
         let (whole, cut) = (framed(usize::MAX), framed(usize::from(*size) % 16 + 1));
         assert_eq!(whole.code, cut.code);
         if whole.code.is_none() {
             // White space after a provider's error is dropped or not, depending on the frame that it came in.
-            let solid =
-                |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+            let solid = |bytes: &[u8]| {
+                bytes
+                    .iter()
+                    .copied()
+                    .filter(|byte| !byte.is_ascii_whitespace())
+                    .collect::<Vec<_>>()
+            };
             assert_eq!(solid(&whole.body), solid(&cut.body));
             let text = String::from_utf8_lossy(&whole.body);
-            assert!(text.contains("***") || text.contains("error") || (whole.body == stream && cut.body == stream));
+            assert!(
+                text.contains("***")
+                    || text.contains("error")
+                    || (whole.body == stream && cut.body == stream)
+            );
         }
     }
 });

@@ -11,9 +11,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [shift, text @ ..] = input else { return };
     let text = String::from_utf8_lossy(text);
     let found = |text: String| {
-        POLICY.check_terms(&ProviderCallContext::new(), Stage::Answer, &text).err().map(|it| it.terms().to_vec())
+        POLICY
+            .check_terms(&ProviderCallContext::new(), Stage::Answer, &text)
+            .err()
+            .map(|it| it.terms().to_vec())
     };
     // After markup the scanner takes short steps, so this moves their ends all over the text.
-    assert_eq!(found(format!(" {text}")), found(format!("*{} {text}", ".*".repeat(usize::from(*shift)))));
+    assert_eq!(
+        found(format!(" {text}")),
+        found(format!("*{} {text}", ".*".repeat(usize::from(*shift))))
+    );
     assert!(found(format!("{text}. ＡB.")).is_some_and(|terms| terms.contains(&"ab".to_owned())));
 });

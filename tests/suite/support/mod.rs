@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use http::{Request, Response};
 use serde_json::{Value, json};
 use tower::{Layer, Service, ServiceExt};
-use tower_guardrails::{AuditEvent, GuardBody, Guardrails, GuardrailsLayer, Policy, ProviderCallContext};
+use tower_guardrails::{
+    AuditEvent, GuardBody, Guardrails, GuardrailsLayer, Policy, ProviderCallContext,
+};
 
 pub(crate) use self::formats::{Format, Format::Chat, Said, chunk, pieces, sse};
 pub(crate) use self::provider::{Answer, Provider, Step};
@@ -28,7 +30,10 @@ pub(crate) const PROSE: &str = "The ferry leaves the northern harbour shortly af
 /// The body of a made-up credential. It has a digit and both cases.
 pub(crate) fn token(length: usize, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
-    std::iter::repeat_with(|| random.alphanumeric()).take(length - 3).chain("Qx7".chars()).collect()
+    std::iter::repeat_with(|| random.alphanumeric())
+        .take(length - 3)
+        .chain("Qx7".chars())
+        .collect()
 }
 
 pub(crate) fn key() -> String {
@@ -39,7 +44,11 @@ pub(crate) const MASKED_KEY: &str = "sk-proj-***";
 
 /// Whether any six characters in a row of `secret` are in `text`.
 pub(crate) fn shows(secret: &str, text: &str) -> bool {
-    secret.chars().collect::<Vec<_>>().windows(6).any(|run| text.contains(&String::from_iter(run)))
+    secret
+        .chars()
+        .collect::<Vec<_>>()
+        .windows(6)
+        .any(|run| text.contains(&String::from_iter(run)))
 }
 
 pub(crate) fn leaks_key(text: &str) -> bool {
@@ -47,7 +56,9 @@ pub(crate) fn leaks_key(text: &str) -> bool {
 }
 
 pub(crate) fn merged(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     base
 }
 
@@ -58,7 +69,8 @@ pub(crate) fn list(keys: Value) -> Value {
 
 /// Configurations 1 to 3, of which 1 is the default, unless `keys` say otherwise.
 pub(crate) fn policy(keys: Value) -> Policy {
-    let base = json!({"default_configuration": 1, "configurations": [{"uid": 1}, {"uid": 2}, {"uid": 3}]});
+    let base =
+        json!({"default_configuration": 1, "configurations": [{"uid": 1}, {"uid": 2}, {"uid": 3}]});
     serde_json::from_value(merged(base, keys)).unwrap()
 }
 
@@ -105,8 +117,9 @@ pub(crate) fn further(uids: &[i64]) -> ProviderCallContext {
 }
 
 pub(crate) fn post(path: &str, body: impl Into<bytes::Bytes>) -> Request<GuardBody> {
-    let request =
-        Request::post(path).header("content-type", "application/json").header("authorization", "Bearer caller");
+    let request = Request::post(path)
+        .header("content-type", "application/json")
+        .header("authorization", "Bearer caller");
     request.body(body.into().into()).unwrap()
 }
 
@@ -132,7 +145,15 @@ where
     S: Service<Request<GuardBody>, Response = Response<B>, Error: std::fmt::Debug> + Clone,
     B: http_body::Body<Data = bytes::Bytes, Error: Into<tower::BoxError>> + Send + 'static,
 {
-    Reply::read(service.clone().oneshot(request).await.unwrap().map(GuardBody::new)).await
+    Reply::read(
+        service
+            .clone()
+            .oneshot(request)
+            .await
+            .unwrap()
+            .map(GuardBody::new),
+    )
+    .await
 }
 
 /// `GuardrailsLayer` before a scripted provider, with a scripted judge and a record of the audit events.
@@ -150,20 +171,38 @@ impl World {
         Self::with(policy, |layer| layer)
     }
 
-    pub(crate) fn with(policy: Policy, build: impl FnOnce(GuardrailsLayer) -> GuardrailsLayer) -> Self {
-        let (provider, judge, events) = (Provider::default(), Provider::default(), Arc::<Mutex<Vec<_>>>::default());
+    pub(crate) fn with(
+        policy: Policy,
+        build: impl FnOnce(GuardrailsLayer) -> GuardrailsLayer,
+    ) -> Self {
+        let (provider, judge, events) = (
+            Provider::default(),
+            Provider::default(),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let record = events.clone();
         policy.add_observer(move |event: &AuditEvent| record.lock().unwrap().push(event.clone()));
-        let service = build(GuardrailsLayer::new(policy.clone()).judge_client(judge.clone())).layer(provider.clone());
-        Self { policy, provider, judge, service, events }
+        let service = build(GuardrailsLayer::new(policy.clone()).judge_client(judge.clone()))
+            .layer(provider.clone());
+        Self {
+            policy,
+            provider,
+            judge,
+            service,
+            events,
+        }
     }
 
     pub(crate) async fn send(&self, request: Request<GuardBody>) -> Reply {
         let frames_before = self.provider.frames_read();
         let response = self.open(request).await;
         // `GuardrailsLayer` gives the head of any other answer only once it has read all of it.
-        let was_live = self.provider.under_way() > 0 && self.provider.frames_read() <= frames_before + 16;
-        Reply { was_live, ..Reply::read(response).await }
+        let was_live =
+            self.provider.under_way() > 0 && self.provider.frames_read() <= frames_before + 16;
+        Reply {
+            was_live,
+            ..Reply::read(response).await
+        }
     }
 
     /// The response with its body unread.
@@ -174,10 +213,15 @@ impl World {
 
     /// A Chat call that the provider answers with `answer`.
     pub(crate) async fn answered(&self, answer: Answer) -> Reply {
-        self.answered_under(ProviderCallContext::new(), answer).await
+        self.answered_under(ProviderCallContext::new(), answer)
+            .await
     }
 
-    pub(crate) async fn answered_under(&self, context: ProviderCallContext, answer: Answer) -> Reply {
+    pub(crate) async fn answered_under(
+        &self,
+        context: ProviderCallContext,
+        answer: Answer,
+    ) -> Reply {
         let request = Chat.ask("Hello", answer.is_stream()).context(context);
         self.provider.says([answer]);
         self.send(request).await
@@ -192,7 +236,14 @@ impl World {
     pub(crate) fn trail(&self) -> Vec<String> {
         self.events()
             .iter()
-            .map(|it| format!("{} {} {}", it.stage().as_str(), it.guardrail(), it.outcome().as_str()))
+            .map(|it| {
+                format!(
+                    "{} {} {}",
+                    it.stage().as_str(),
+                    it.guardrail(),
+                    it.outcome().as_str()
+                )
+            })
             .collect()
     }
 }

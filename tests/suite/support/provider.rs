@@ -35,8 +35,14 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    pub(crate) fn new(content_type: &str, frames: impl IntoIterator<Item = impl Into<Bytes>>) -> Self {
-        let steps = frames.into_iter().map(|frame| Step::Data(frame.into())).collect();
+    pub(crate) fn new(
+        content_type: &str,
+        frames: impl IntoIterator<Item = impl Into<Bytes>>,
+    ) -> Self {
+        let steps = frames
+            .into_iter()
+            .map(|frame| Step::Data(frame.into()))
+            .collect();
         Self {
             status: 200,
             headers: vec![("content-type", content_type.to_owned())],
@@ -78,8 +84,14 @@ impl Answer {
     /// The same bytes in frames of the sizes that `size` gives.
     pub(crate) fn reframed(self, mut size: impl FnMut() -> usize) -> Self {
         let mut raw = Bytes::from(self.bytes());
-        let frames = std::iter::from_fn(|| (!raw.is_empty()).then(|| Step::Data(raw.split_to(size().min(raw.len())))));
-        Self { steps: frames.collect(), was_reframed: true, ..self }
+        let frames = std::iter::from_fn(|| {
+            (!raw.is_empty()).then(|| Step::Data(raw.split_to(size().min(raw.len()))))
+        });
+        Self {
+            steps: frames.collect(),
+            was_reframed: true,
+            ..self
+        }
     }
 
     pub(crate) fn raw(&self) -> String {
@@ -91,7 +103,17 @@ impl Answer {
     }
 
     fn bytes(&self) -> Vec<u8> {
-        self.steps.iter().flat_map(|step| if let Step::Data(data) = step { &data[..] } else { &[] }).copied().collect()
+        self.steps
+            .iter()
+            .flat_map(|step| {
+                if let Step::Data(data) = step {
+                    &data[..]
+                } else {
+                    &[]
+                }
+            })
+            .copied()
+            .collect()
     }
 }
 
@@ -127,11 +149,20 @@ impl Provider {
     /// Gives these answers in turn, and then the last one again. It forgets earlier calls.
     pub(crate) fn says(&self, answers: impl IntoIterator<Item = Answer>) -> Self {
         let mut answers = VecDeque::from_iter(answers);
-        self.answers(move |_| if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0].clone() })
+        self.answers(move |_| {
+            if answers.len() > 1 {
+                answers.pop_front().unwrap()
+            } else {
+                answers[0].clone()
+            }
+        })
     }
 
     pub(crate) fn answers(&self, script: impl FnMut(&Call) -> Answer + Send + 'static) -> Self {
-        *self.state.lock().unwrap() = State { script: Some(Box::new(script)), ..State::default() };
+        *self.state.lock().unwrap() = State {
+            script: Some(Box::new(script)),
+            ..State::default()
+        };
         self.clone()
     }
 
@@ -150,11 +181,17 @@ impl Provider {
 
     async fn answer(self, request: Request<GuardBody>) -> Response<GuardBody> {
         let (head, body) = request.into_parts();
-        let call = Call { head, body: String::from_utf8_lossy(&body.collect().await.unwrap().to_bytes()).into_owned() };
+        let call = Call {
+            head,
+            body: String::from_utf8_lossy(&body.collect().await.unwrap().to_bytes()).into_owned(),
+        };
         let answer = {
             let mut state = self.state.lock().unwrap();
             state.calls.push(call.clone());
-            state.script.as_mut().expect("a provider without a script was called")(&call)
+            state
+                .script
+                .as_mut()
+                .expect("a provider without a script was called")(&call)
         };
         let alive = self.state.lock().unwrap().under_way.clone();
         pause(answer.delay).await;
@@ -182,7 +219,9 @@ impl Provider {
                 Some((frame, (steps, provider, alive)))
             },
         );
-        response.body(GuardBody::new(StreamBody::new(frames))).unwrap()
+        response
+            .body(GuardBody::new(StreamBody::new(frames)))
+            .unwrap()
     }
 }
 
@@ -192,7 +231,9 @@ async fn pause(seconds: u64) {
     }
 }
 
-impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static> Service<Request<B>> for Provider {
+impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static> Service<Request<B>>
+    for Provider
+{
     type Response = Response<GuardBody>;
     type Error = Infallible;
     type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;

@@ -30,7 +30,11 @@ impl Reply {
             }
         }
         if let Some(length) = head.headers.get("content-length") {
-            assert_eq!(length.to_str().unwrap(), bytes.len().to_string(), "the stated length is wrong");
+            assert_eq!(
+                length.to_str().unwrap(),
+                bytes.len().to_string(),
+                "the stated length is wrong"
+            );
         }
         Self {
             status: head.status.as_u16(),
@@ -47,10 +51,18 @@ impl Reply {
         match serde_json::from_str(&self.body) {
             Ok(Value::Array(elements)) => elements,
             Ok(whole) => vec![whole],
-            Err(error) if self.body.trim_start().starts_with('[') => panic!("{error}: {}", self.body),
+            Err(error) if self.body.trim_start().starts_with('[') => {
+                panic!("{error}: {}", self.body)
+            }
             Err(_) => {
-                let lines = self.body.split(['\n', '\r']).map(|line| line.strip_prefix("data:").unwrap_or(line).trim());
-                lines.filter(|line| line.starts_with('{')).map(|line| serde_json::from_str(line).unwrap()).collect()
+                let lines = self
+                    .body
+                    .split(['\n', '\r'])
+                    .map(|line| line.strip_prefix("data:").unwrap_or(line).trim());
+                lines
+                    .filter(|line| line.starts_with('{'))
+                    .map(|line| serde_json::from_str(line).unwrap())
+                    .collect()
             }
         }
     }
@@ -58,22 +70,35 @@ impl Reply {
     /// A rejection's details, from the body. `Null` if there is none.
     pub(crate) fn details(&self) -> Value {
         let last = self.documents().pop().unwrap_or_default();
-        if last["error"].is_string() { last["guardrails"].clone() } else { last["error"]["guardrails"].clone() }
+        if last["error"].is_string() {
+            last["guardrails"].clone()
+        } else {
+            last["error"]["guardrails"].clone()
+        }
     }
 
     /// The rejection's code, or `None` for a pass. It fails on a body that broke, which is neither.
     pub(crate) fn code(&self) -> Option<&'static str> {
         assert!(!self.broke, "the body ended in an error");
         let code = self.details()["code"].as_str()?.to_owned();
-        [super::BLOCKED, super::PENDING, super::NOT_CHECKED, super::BAD]
-            .into_iter()
-            .flatten()
-            .find(|known| *known == code)
+        [
+            super::BLOCKED,
+            super::PENDING,
+            super::NOT_CHECKED,
+            super::BAD,
+        ]
+        .into_iter()
+        .flatten()
+        .find(|known| *known == code)
     }
 
     pub(crate) fn hints(&self) -> Vec<Value> {
         let hints_of = |document: &Value| {
-            document.get("response").filter(|it| it.is_object()).unwrap_or(document)["guardrails"]["hints"].clone()
+            document
+                .get("response")
+                .filter(|it| it.is_object())
+                .unwrap_or(document)["guardrails"]["hints"]
+                .clone()
         };
         self.documents()
             .iter()
@@ -91,8 +116,12 @@ impl Reply {
         fn gather(key: &str, value: &Value, lanes: &mut BTreeMap<String, String>) {
             match value {
                 Value::String(text) => lanes.entry(key.to_owned()).or_default().push_str(text),
-                Value::Array(elements) => elements.iter().for_each(|element| gather(key, element, lanes)),
-                Value::Object(members) => members.iter().for_each(|(key, member)| gather(key, member, lanes)),
+                Value::Array(elements) => elements
+                    .iter()
+                    .for_each(|element| gather(key, element, lanes)),
+                Value::Object(members) => members
+                    .iter()
+                    .for_each(|(key, member)| gather(key, member, lanes)),
                 _ => {}
             }
         }
@@ -102,7 +131,10 @@ impl Reply {
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.head.headers.get(name).map(|value| value.to_str().unwrap())
+        self.head
+            .headers
+            .get(name)
+            .map(|value| value.to_str().unwrap())
     }
 
     pub(crate) fn report(&self) -> &Report {
