@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::confirm::{
-    Candidate, is_constant, is_name, is_placeholder, is_random, is_user_and_password,
+use super::candidate::Candidate;
+use super::shape::{
+    is_constant, is_name, is_path, is_placeholder, is_random, is_user_and_password,
 };
 
 const NOT_LITERALS: &[&str] = &[
@@ -41,7 +42,8 @@ struct Name<'a> {
 impl<'a> Name<'a> {
     fn of(candidate: &Candidate<'a>) -> Option<Self> {
         let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
-        let (before, lead) = (candidate.before, candidate.lead);
+        let before = candidate.before;
+        let lead = candidate.lead;
         let (outside, prefix) =
             before.split_at(before.len() - before.iter().rev().take_while(is_part).count());
         let word = lead.as_bytes().iter().take_while(is_part).count();
@@ -85,7 +87,10 @@ impl<'a> Name<'a> {
         ) || is_kind(&["existing"], "secret")
             || (operator == ">" && !matches!(outside, [.., b'<' | b':']));
         let tight = matches!(operator, "=" | ":-");
-        (!is_harmless).then(|| Self {
+        if is_harmless {
+            return None;
+        }
+        Some(Self {
             password: text.contains("pass") || text.contains("pwd"),
             capitals: !keyword.bytes().any(|byte| byte.is_ascii_lowercase()),
             in_query: tight
@@ -116,7 +121,8 @@ impl<'a> Name<'a> {
 
 /// Where the secret is in the candidate's body.
 pub(super) fn secret(candidate: &Candidate<'_>) -> Option<Range<usize>> {
-    let (name, body) = (Name::of(candidate)?, candidate.body);
+    let name = Name::of(candidate)?;
+    let body = candidate.body;
     let unprefixed = body.strip_prefix(['b', 'r', 'u', '@']).unwrap_or(body);
     let (start, length) = match QUOTES
         .iter()
@@ -308,9 +314,4 @@ fn names_a_credential(name: &str) -> bool {
         && ["token", "key", "secret", "password"]
             .iter()
             .any(|word| lower.contains(word))
-}
-
-pub(super) fn is_path(value: &str) -> bool {
-    let plain = |part: &str| part.len() < 20 && !part.contains(['+', '=']) && !is_random(part);
-    ["/", "./", "~/"].iter().any(|root| value.starts_with(root)) && value.split('/').all(plain)
 }

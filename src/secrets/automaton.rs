@@ -8,11 +8,12 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
+use super::candidate::Candidate;
 use super::catalogue::{PRIVATE_KEY, RULES};
-use super::confirm::{Candidate, confirm, holds_key};
+use super::confirm::{confirm, holds_key};
 use super::mask::{Mask, ends_with_escape, escape_rest};
 use super::personal::Personal;
-use super::sieve::Sieve;
+use super::prefilter::SecretPrefilter;
 
 /// The most memory that one pattern may take, compiled or while it is compiled.
 const MAX_BYTES: usize = 8 << 20;
@@ -37,7 +38,7 @@ pub(super) struct Automaton {
     /// Matches wherever a run can come to anything.
     finder: meta::Regex,
     /// For the catalogue, whose leads have no literal that `finder` could skip to.
-    sieve: Option<Sieve>,
+    prefilter: Option<SecretPrefilter>,
 }
 
 /// An attempt to match from one position. Offsets count from the beginning of the whole text.
@@ -157,8 +158,8 @@ impl Automaton {
             .configure(config)
             .build_from_hir(&sought)
             .ok()?;
-        let sieve = match set {
-            Set::Catalogue => Some(Sieve::new(&dfa, start(Some(b' '))?)?),
+        let prefilter = match set {
+            Set::Catalogue => Some(SecretPrefilter::new(&dfa, start(Some(b' '))?)?),
             _ => None,
         };
         Some(Self {
@@ -166,7 +167,7 @@ impl Automaton {
             dfa,
             starts,
             finder,
-            sieve,
+            prefilter,
         })
     }
 
@@ -183,9 +184,9 @@ impl Automaton {
         if end
             && runs.is_empty()
             && self
-                .sieve
+                .prefilter
                 .as_ref()
-                .is_some_and(|sieve| !sieve.admits(&bytes[at..]))
+                .is_some_and(|prefilter| !prefilter.admits(&bytes[at..]))
         {
             return;
         }
@@ -195,7 +196,8 @@ impl Automaton {
                 let Some(found) = self.finder.search(&Input::new(bytes).range(at..)) else {
                     return;
                 };
-                (at, step_until) = (found.start(), found.end());
+                at = found.start();
+                step_until = found.end();
                 if at == bytes.len() {
                     return;
                 }
@@ -227,15 +229,17 @@ impl Automaton {
                 && run.body != end
                 && !window.text.as_bytes()[run.start - window.base..].contains(&b'@')
         };
-        runs.iter_mut()
-            .filter(is_word)
-            .map(|run| run.body = end)
-            .count()
-            > 0
+        let mut any = false;
+        for run in runs.iter_mut().filter(is_word) {
+            run.body = end;
+            any = true;
+        }
+        any
     }
 
     fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Mask>) {
-        let (bytes, offset) = (window.text.as_bytes(), window.base + at);
+        let bytes = window.text.as_bytes();
+        let offset = window.base + at;
         let state = self.start_state(&bytes[..at]);
         if !self
             .dfa
@@ -308,7 +312,8 @@ impl Automaton {
         let is_lead =
             |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern.is_multiple_of(2);
         if patterns.clone().any(|pattern| is_lead(&pattern)) {
-            (run.body, run.longest) = (Some(end), None);
+            run.body = Some(end);
+            run.longest = None;
         } else if let (Some(pattern), Some(body)) =
             (patterns.min(), run.body.filter(|&body| body < end))
         {
@@ -325,7 +330,7 @@ impl Automaton {
             let mut covered = 0;
             runs.retain(|run| {
                 let free = run.start >= covered;
-                if let Some(longest) = run.longest.filter(|_| free) {
+                if free && let Some(longest) = run.longest {
                     covered = longest.end;
                 }
                 free
@@ -342,8 +347,10 @@ impl Automaton {
 
     #[inline]
     fn conclude(&self, run: &Run, window: Window<'_>, masks: &mut Vec<Mask>) {
-        if let Some(longest) = run.longest {
-            masks.extend(self.confirmed(run.start, longest, window));
+        if let Some(longest) = run.longest
+            && let Some(mask) = self.confirmed(run.start, longest, window)
+        {
+            masks.push(mask);
         }
     }
 

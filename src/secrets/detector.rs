@@ -33,7 +33,8 @@ impl Detector {
 
     /// What to mask in a whole text, in order and without overlaps.
     pub(crate) fn find(&self, text: &str) -> Vec<Mask> {
-        let (mut masks, mut runs) = (Vec::new(), Vec::new());
+        let mut masks = Vec::new();
+        let mut runs = Vec::new();
         for automaton in &self.0 {
             automaton.feed(&mut runs, Window { text, base: 0 }, 0, true, &mut masks);
         }
@@ -58,7 +59,8 @@ impl Detector {
     }
 
     pub(crate) fn mask_member<'a>(&self, name: &str, text: &'a str) -> Cow<'a, str> {
-        let (mut masked, mut from) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut from = 0;
         for secret in self.find_in_member(name, text) {
             masked.extend([&text[from..secret.range.start], secret.with]);
             from = secret.range.end;
@@ -75,10 +77,8 @@ impl Detector {
         if name.is_empty() || text.len() > MAX_ASSIGNED {
             return false;
         }
-        let (member, mut masks) = (
-            format!("{name}\":{}", serde_json::Value::from(text)),
-            Vec::new(),
-        );
+        let member = format!("{name}\":{}", serde_json::Value::from(text));
+        let mut masks = Vec::new();
         self.0[0].feed(
             &mut Vec::new(),
             Window {
@@ -158,13 +158,11 @@ impl Scanner {
             text: &self.text,
             base: self.base,
         };
-        detector
-            .0
-            .iter()
-            .zip(&mut self.runs)
-            .fold(false, |any, (automaton, runs)| {
-                any | automaton.let_words_go(runs, window)
-            })
+        let mut any = false;
+        for (automaton, runs) in detector.0.iter().zip(&mut self.runs) {
+            any |= automaton.let_words_go(runs, window);
+        }
+        any
     }
 
     /// Every mask that starts before this offset has been returned.

@@ -6,12 +6,14 @@
 
 mod assignment;
 mod automaton;
+mod candidate;
 mod catalogue;
 mod confirm;
 mod detector;
 mod mask;
 mod personal;
-mod sieve;
+mod prefilter;
+mod shape;
 
 pub(crate) use detector::{Detector, Scanner};
 pub(crate) use mask::{MASK, Mask};

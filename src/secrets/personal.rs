@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::confirm::Candidate;
+use super::candidate::Candidate;
 use super::mask::ends_with_escape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,20 +15,26 @@ const IDLE: u16 = 0;
 const SEEN: u16 = 1;
 
 /// The next state by state and byte.
-pub(super) struct Sieve(Vec<[u16; 256]>);
+pub(super) struct SecretPrefilter(Vec<[u16; 256]>);
 
-impl Sieve {
+impl SecretPrefilter {
     /// From the catalogue's anchored DFA, whose first matches are leads. A state here is the set of its live runs.
     pub(super) fn new(dfa: &dense::DFA<Vec<u32>>, start: StateID) -> Option<Self> {
-        let (mut states, mut numbers) = (vec![Vec::new(); 2], HashMap::from([(Vec::new(), IDLE)]));
-        let (mut table, mut next) = (Vec::new(), Vec::new());
+        let mut states = vec![Vec::new(); 2];
+        let mut numbers = HashMap::from([(Vec::new(), IDLE)]);
+        let mut table = Vec::new();
+        let mut next = Vec::new();
         let bytes: Vec<u8> = (0..=u8::MAX).collect();
         let classes: Vec<_> = bytes
             .chunk_by(|&a, &b| dfa.byte_classes().get(a) == dfa.byte_classes().get(b))
             .collect();
         while let Some(runs) = states.get(table.len()).cloned() {
             let mut row = [SEEN; 256];
-            for class in classes.iter().filter(|_| table.len() != usize::from(SEEN)) {
+            if table.len() == usize::from(SEEN) {
+                table.push(row);
+                continue;
+            }
+            for class in &classes {
                 next.clear();
                 for &run in runs.iter().chain([&start]) {
                     let run = dfa.next_state(run, class[0]);
