@@ -213,13 +213,14 @@
 mod approval;
 mod audit;
 mod body;
+mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod context;
 mod engine;
 mod finding;
 mod guardrail;
-mod judge;
+mod io;
 mod layer;
 mod meter;
 mod policy;

@@ -53,6 +53,8 @@ struct Details {
     violations: Vec<Violation>,
     approval_id: Option<String>,
     error: Option<GuardrailError>,
+    /// Trying again can help.
+    is_transient: bool,
 }
 
 impl Rejection {
@@ -171,7 +173,18 @@ impl Rejection {
             violations: Vec::new(),
             approval_id: None,
             error: None,
+            is_transient: false,
         }))
+    }
+
+    /// Tells clients that trying again can help.
+    pub(crate) fn transient(mut self) -> Self {
+        self.0.is_transient = true;
+        self
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.0.is_transient
     }
 
     pub(crate) fn with_approval_id(mut self, id: &str) -> Self {

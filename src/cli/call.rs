@@ -7,7 +7,7 @@ use tower::BoxError;
 
 use super::warn;
 use crate::context::ProviderCallContext;
-use crate::policy::{Policy, Scope};
+use crate::policy::{CallPolicy, Policy};
 
 #[derive(Args)]
 pub(super) struct CallFlags {
@@ -29,7 +29,7 @@ pub(super) struct CallFlags {
 }
 
 impl CallFlags {
-    pub(super) fn scope(&self, policy: &Policy) -> Result<Scope, BoxError> {
+    pub(super) fn scope(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
         let mut context =
             ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
         context = self
@@ -44,7 +44,7 @@ impl CallFlags {
             .language
             .iter()
             .fold(context, ProviderCallContext::with_language);
-        let scope = Scope::new(policy.snapshot(), Some(context))?;
+        let scope = CallPolicy::new(policy.snapshot(), Some(context))?;
         for uid in self
             .further
             .iter()

@@ -7,7 +7,7 @@ use tower::BoxError;
 
 use super::call::CallFlags;
 use super::warn;
-use crate::policy::{List, Mode, Policy, Scope, printable};
+use crate::policy::{CallPolicy, List, Mode, Policy, printable};
 use crate::verdict::Stage;
 
 /// Validate a policy, and show what applies to a call
@@ -62,7 +62,7 @@ fn section(lines: &mut Vec<String>, title: &str, entries: Vec<String>) {
     lines.extend(entries.into_iter().map(|entry| format!("  {entry}")));
 }
 
-fn sides(scope: &Scope) -> String {
+fn sides(scope: &CallPolicy) -> String {
     let mut names = scope.sides().map(|side| match side.name.as_str() {
         "" => side.uid.to_string(),
         name => format!("{} \"{name}\"", side.uid),
@@ -82,12 +82,12 @@ fn describe(list: List<'_>) -> String {
     let List {
         settings,
         terms,
-        demands,
+        checks_required,
         ..
     } = list;
-    let required = match terms.demanded.len() {
+    let required = match terms.required_indices.len() {
         0 => String::new(),
-        count if demands => format!(", {count} required"),
+        count if checks_required => format!(", {count} required"),
         count => format!(", {count} required of other calls"),
     };
     let bindings = [("site", &settings.site), ("language", &settings.language)];
@@ -103,14 +103,14 @@ fn describe(list: List<'_>) -> String {
     )
 }
 
-fn judges(scope: &Scope) -> Vec<String> {
+fn judges(scope: &CallPolicy) -> Vec<String> {
     let model = scope.model();
     let sides = scope
         .sides()
         .filter_map(|side| Some((side.uid, side.active_judge()?)));
     let mut lines: Vec<_> = sides
         .map(
-            |(uid, judge)| match model.bench(judge, model.writer_zone(scope.own())) {
+            |(uid, judge)| match model.judge_target(judge, model.writer_zone(scope.own())) {
                 Ok(bench) => format!(
                     "of {uid}: {}, {} rule(s), asks \"{}\" about answers of {} or more words",
                     judge.mode,

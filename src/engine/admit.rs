@@ -15,9 +15,9 @@ use super::source::Source;
 use super::station::Station;
 use crate::body::GuardBody;
 use crate::context::ProviderCallContext;
-use crate::policy::{Limits, Scope, Snapshot};
+use crate::policy::{CallPolicy, Limits, Snapshot};
 use crate::rejection::{Rejection, RejectionCode};
-use crate::wire::{Claim, Endpoint, Route, Routing, Unreadable};
+use crate::wire::{Endpoint, Route, RouteDecision, Routing, Unreadable};
 
 pub(super) enum Admission {
     Screen(Arc<Call>, Bytes),
@@ -46,13 +46,13 @@ pub(super) async fn admit(station: &Station, request: &mut Parts, body: GuardBod
         None if !is_usually_bare => (true, body),
         None => match Box::pin(Source::new(body, snapshot.model().limits.idle()).probe()).await {
             Ok(probed) => probed,
-            Err(fault) => return refuse(&Routing::wording(request), unreadable_request(fault)),
+            Err(fault) => return refuse(&Routing::error_route(request), unreadable_request(fault)),
         },
     };
     let route = match claim(station, outer.as_deref(), request, has_body, &snapshot) {
-        Claim::Screen(route) => route,
-        Claim::Pass => return Admission::Pass(body),
-        Claim::Refuse(route, rejection) => return refuse(&route, rejection),
+        RouteDecision::Screen(route) => route,
+        RouteDecision::Pass => return Admission::Pass(body),
+        RouteDecision::Refuse(route, rejection) => return refuse(&route, rejection),
     };
     let joined = outer.filter(|call| call.route == route);
     if let Some(call) = &joined
@@ -81,18 +81,18 @@ fn claim(
     request: &mut Parts,
     has_body: bool,
     snapshot: &Snapshot,
-) -> Claim {
+) -> RouteDecision {
     if !station.routing.dialects.is_empty() {
         request.extensions.insert(station.routing.clone());
     } else if let Some(call) = outer.filter(|call| call.uri.path().ends_with(request.uri.path())) {
         // A nested router may have stripped the very prefix that told the dialect.
-        return Claim::Screen(call.route.clone());
+        return RouteDecision::Screen(call.route.clone());
     }
     let routing = request
         .extensions
         .get::<Arc<Routing>>()
         .unwrap_or(&station.routing);
-    routing.claim(request, has_body, &snapshot.model().pass_through)
+    routing.decide(request, has_body, &snapshot.model().pass_through)
 }
 
 async fn read_body(
@@ -143,7 +143,7 @@ async fn begin(
             resumed
                 .into_iter()
                 .for_each(|context| drop(request.extensions.insert(context)));
-            match Scope::new(snapshot, request.extensions.get().cloned()) {
+            match CallPolicy::new(snapshot, request.extensions.get().cloned()) {
                 Ok(scope) => Arc::new(Call::new(&station.policy, scope, route, request)),
                 Err(rejection) => return refuse(&route, rejection),
             }

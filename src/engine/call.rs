@@ -15,7 +15,7 @@ use crate::body::GuardBody;
 use crate::context::ProviderCallContext;
 use crate::finding::{Finding, NAMED_TERMS, Rank, strictest};
 use crate::meter;
-use crate::policy::{Limits, Policy, Scope};
+use crate::policy::{CallPolicy, Limits, Policy};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::{HintKind, Stage};
 use crate::wire::{Route, Unreadable};
@@ -23,7 +23,7 @@ use crate::wire::{Route, Unreadable};
 pub(crate) struct Call {
     pub(super) number: u64,
     pub(super) policy: Policy,
-    pub(crate) scope: Arc<Scope>,
+    pub(crate) scope: Arc<CallPolicy>,
     pub(super) route: Route,
     /// As the first layer saw them.
     pub(super) uri: Uri,
@@ -50,7 +50,7 @@ pub(super) struct State {
 impl Call {
     pub(super) fn new(
         policy: &Policy,
-        scope: Scope,
+        scope: CallPolicy,
         route: Route,
         request: &http::request::Parts,
     ) -> Self {

@@ -12,7 +12,7 @@ use crate::audit::Outcome;
 use crate::finding::id;
 use crate::stream::Transcript;
 use crate::verdict::Stage;
-use crate::wire::{Event, Framing, Kind, Reader, Sent, Unreadable, grpc_failed};
+use crate::wire::{Event, Framing, LaneKind, Reader, Sent, Unreadable, grpc_failed};
 
 /// How long the end of the body is awaited once the stream has said that it is complete.
 const LINGER: Duration = Duration::from_secs(1);
@@ -118,7 +118,10 @@ impl Failure {
             Self::Event(event) => {
                 // Any text beside the error has not been searched, and an array's commas depend on what was sent.
                 let stands_alone = sent.framing != Framing::Array
-                    && event.spans.iter().all(|span| span.lane.kind == Kind::Echo);
+                    && event
+                        .spans
+                        .iter()
+                        .all(|span| span.lane.kind == LaneKind::MaskOnly);
                 let mut transcript = Transcript::of(*event);
                 transcript.mask(&call.scope.snapshot.detector);
                 if transcript.is_edited() {

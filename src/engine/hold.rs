@@ -69,7 +69,13 @@ pub(super) async fn answer<E: Send + 'static>(
                     *waiting_since.get_or_insert_with(Instant::now) + interval,
                 )
                 .is_ready();
-        let has_keep_alives = |framing| overdue && call.route.keep_alive(framing).is_some();
+        let has_keep_alives = |framing| {
+            overdue
+                && call
+                    .route
+                    .keep_alive(crate::wire::Sent::nothing(framing))
+                    .is_some()
+        };
         match &*opening {
             Some((_, framing)) if has_keep_alives(*framing) => Poll::Ready(opening.take()),
             None if has_keep_alives(call.route.framing)

@@ -19,13 +19,14 @@ use super::station::Plan;
 use super::term_check;
 use crate::audit::Outcome;
 use crate::body::GuardBody;
+use crate::check::judge;
 use crate::finding::{Finding, Rank, id, strictest};
+use crate::meter;
 use crate::policy::{Action, Mode};
 use crate::rejection::Rejection;
 use crate::stream::{Live, LiveRules};
 use crate::verdict::Stage;
 use crate::wire::add_grpc_hints;
-use crate::{judge, meter};
 
 pub(super) fn respond(
     call: &Arc<Call>,
@@ -41,7 +42,7 @@ pub(super) fn respond(
         || !call.report.hints().is_empty();
     let rules = LiveRules {
         terms: lists().next().is_some(),
-        keep_text: judge != Mode::Off || lists().any(|list| list.demands),
+        keep_text: judge != Mode::Off || lists().any(|list| list.checks_required),
         hold_writes: judge == Mode::Block,
         hold_closing: may_hint || call.storable_bytes().is_some(),
         ends_unmarked: feed.ends_unmarked(),
@@ -265,11 +266,12 @@ impl Pump {
     /// The findings of the checks that need the whole text too.
     async fn final_findings(&mut self) -> Vec<Finding> {
         let scope = self.call.scope.clone();
-        let demands = self.plan.terms && scope.lists(Stage::Answer).any(|list| list.demands);
+        let checks_required =
+            self.plan.terms && scope.lists(Stage::Answer).any(|list| list.checks_required);
         let Some(mut texts) = self.live.texts() else {
             let mut findings = self.findings();
             const WHY: &str = "it is larger than the policy's limits allow";
-            findings.extend(demands.then(|| term_check::required_not_checked(WHY)));
+            findings.extend(checks_required.then(|| term_check::required_not_checked(WHY)));
             findings.extend(
                 (self.plan.judge_mode(&scope) != Mode::Off)
                     .then(|| judge::not_checked(&scope, WHY)),
@@ -277,7 +279,7 @@ impl Pump {
             return findings;
         };
         let mut findings = self.findings();
-        if demands {
+        if checks_required {
             let (size, shared) = (
                 texts.iter().map(|text| text.as_str().len()).sum(),
                 scope.clone(),

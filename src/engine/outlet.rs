@@ -93,7 +93,7 @@ impl Outlet {
 
     pub(super) async fn keep_alive(&mut self) {
         self.quiet_since = Instant::now();
-        if let Some(keep_alive) = self.call.route.keep_alive(self.sent.framing) {
+        if let Some(keep_alive) = self.call.route.keep_alive(self.sent) {
             self.data(keep_alive).await;
         }
     }

@@ -9,13 +9,14 @@ use tower::BoxError;
 use super::offload::offload;
 use super::station::Plan;
 use super::term_check;
+use crate::check::judge;
 use crate::finding::{Finding, Rank, id, strictest};
 use crate::guardrail::Custom;
-use crate::policy::{Mode, Scope};
+use crate::meter;
+use crate::policy::{CallPolicy, Mode};
 use crate::stream::{Transcript, View};
 use crate::text::{Content, Text};
 use crate::verdict::{Hint, Stage, Verdict};
-use crate::{judge, meter};
 
 pub(crate) struct Screened {
     pub(crate) transcript: Transcript,
@@ -27,7 +28,7 @@ pub(crate) struct Screened {
 }
 
 pub(crate) async fn screen(
-    scope: &Arc<Scope>,
+    scope: &Arc<CallPolicy>,
     stage: Stage,
     plan: &Plan,
     mut transcript: Transcript,
@@ -80,7 +81,7 @@ pub(crate) async fn screen(
     screened
 }
 
-pub(super) fn content_filter(scope: &Scope, transcript: &Transcript) -> Option<Finding> {
+pub(super) fn content_filter(scope: &CallPolicy, transcript: &Transcript) -> Option<Finding> {
     let denied = transcript.is_filtered() && !scope.skips(id::CONTENT_FILTER);
     denied.then(|| {
         Finding::new(
@@ -91,7 +92,7 @@ pub(super) fn content_filter(scope: &Scope, transcript: &Transcript) -> Option<F
     })
 }
 
-pub(super) async fn judged(scope: &Arc<Scope>, plan: &Plan, texts: Vec<Text>) -> Vec<Finding> {
+pub(super) async fn judged(scope: &Arc<CallPolicy>, plan: &Plan, texts: Vec<Text>) -> Vec<Finding> {
     let Some(client) = &plan.judge else {
         return Vec::new();
     };
@@ -113,7 +114,7 @@ impl Screened {
         strictest(&self.findings) == Some(Rank::Deny)
     }
 
-    async fn ask(&mut self, scope: &Scope, stage: Stage, guardrail: &Custom) {
+    async fn ask(&mut self, scope: &CallPolicy, stage: Stage, guardrail: &Custom) {
         let content = Content::new(
             scope.context.clone(),
             stage,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::approval::DynStore;
+use crate::check::judge;
 use crate::guardrail::Custom;
-use crate::judge;
-use crate::policy::{Action, Mode, Policy, Scope};
+use crate::policy::{Action, CallPolicy, Mode, Policy};
 use crate::verdict::Stage;
 use crate::wire::Routing;
 
@@ -71,14 +71,14 @@ impl Plan {
 
     pub(super) fn guardrails_for<'a>(
         &'a self,
-        scope: &'a Scope,
+        scope: &'a CallPolicy,
     ) -> impl Iterator<Item = &'a Arc<Custom>> {
         self.guardrails
             .iter()
             .filter(|guardrail| !(guardrail.optional && scope.skips(&guardrail.id)))
     }
 
-    pub(super) fn judge_mode(&self, scope: &Scope) -> Mode {
+    pub(super) fn judge_mode(&self, scope: &CallPolicy) -> Mode {
         if self.judge.is_some() {
             scope.judge_mode()
         } else {
@@ -86,14 +86,14 @@ impl Plan {
         }
     }
 
-    pub(super) fn holds(&self, scope: &Scope) -> bool {
+    pub(super) fn holds(&self, scope: &CallPolicy) -> bool {
         self.hold_all
             || self.guardrails_for(scope).next().is_some()
             || (self.terms && scope.holding_list().is_some())
             || (self.judge.is_some() && scope.judge_holds())
     }
 
-    pub(super) fn may_retry(&self, scope: &Scope) -> bool {
+    pub(super) fn may_retry(&self, scope: &CallPolicy) -> bool {
         !self.guardrails.is_empty()
             || (self.terms
                 && scope

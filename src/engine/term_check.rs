@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::context::ProviderCallContext;
 use crate::finding::{Finding, NAMED_TERMS, Rank, id};
-use crate::policy::{Action, List, Policy, Scope, min_words};
+use crate::policy::{Action, CallPolicy, List, Policy, min_words};
 use crate::rejection::Rejection;
 use crate::stream::{Choice, is_searched};
 use crate::terms::{Hit, Scanner, Term, Use, has_words};
@@ -41,7 +41,7 @@ impl Policy {
         stage: Stage,
         text: &str,
     ) -> Result<Vec<Hint>, Rejection> {
-        let scope = Scope::new(self.snapshot(), Some(context.clone()))?;
+        let scope = CallPolicy::new(self.snapshot(), Some(context.clone()))?;
         let role = if stage == Stage::Prompt {
             Role::User
         } else {
@@ -55,7 +55,7 @@ impl Policy {
     }
 }
 
-pub(super) fn check(scope: &Scope, stage: Stage, texts: &[Text]) -> Vec<Finding> {
+pub(super) fn check(scope: &CallPolicy, stage: Stage, texts: &[Text]) -> Vec<Finding> {
     if scope.lists(stage).next().is_none() {
         return Vec::new();
     }
@@ -84,7 +84,7 @@ pub(super) fn check(scope: &Scope, stage: Stage, texts: &[Text]) -> Vec<Finding>
         .filter(|run| run.len() > 1)
         .for_each(|run| scan(run));
 
-    if scope.lists(stage).any(|list| list.demands) {
+    if scope.lists(stage).any(|list| list.checks_required) {
         let is_finished_text = |choice: &Choice<'_>| {
             !choice.calls_a_tool()
                 && has_words(&choice.prose, min_words())
@@ -94,13 +94,13 @@ pub(super) fn check(scope: &Scope, stage: Stage, texts: &[Text]) -> Vec<Finding>
             .iter()
             .filter(|(_, choice)| is_finished_text(choice))
         {
-            for list in scope.lists(stage).filter(|list| list.demands) {
-                let demanded = list.terms.demanded.iter().map(|&index| Term {
+            for list in scope.lists(stage).filter(|list| list.checks_required) {
+                let required_indices = list.terms.required_indices.iter().map(|&index| Term {
                     list: list.number,
                     usage: Use::Required,
                     index,
                 });
-                found.extend(demanded.filter(|term| !present.contains(&(*choice, *term))));
+                found.extend(required_indices.filter(|term| !present.contains(&(*choice, *term))));
             }
         }
     }
@@ -108,7 +108,7 @@ pub(super) fn check(scope: &Scope, stage: Stage, texts: &[Text]) -> Vec<Finding>
 }
 
 /// One finding for each list at fault. `faults` are the forbidden terms found and the required ones missing.
-pub(super) fn findings(scope: &Scope, stage: Stage, faults: &BTreeSet<Term>) -> Vec<Finding> {
+pub(super) fn findings(scope: &CallPolicy, stage: Stage, faults: &BTreeSet<Term>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for list in scope.lists(stage) {
         let spelled = |usage, spellings: &[String]| -> Vec<String> {

@@ -170,7 +170,7 @@ where
                 ResponseFuture(Box::pin(async { Ok(response.await?.map(GuardBody::new)) }))
             }
             Err(message) => {
-                let response = Routing::wording(&head)
+                let response = Routing::error_route(&head)
                     .reject(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
                 ResponseFuture(Box::pin(std::future::ready(Ok(
                     response.map(GuardBody::from)

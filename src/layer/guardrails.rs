@@ -8,9 +8,9 @@ use tower::{BoxError, Service};
 use super::service::guardrail_layer;
 use crate::approval::ApprovalStore;
 use crate::body::GuardBody;
+use crate::check::judge::Client;
 use crate::engine::{Plan, Station};
 use crate::guardrail::{Custom, InputGuardrail, OutputGuardrail};
-use crate::judge::Client;
 use crate::policy::Policy;
 
 /// The whole pipeline in one layer: prompt screening, custom guardrails, term lists, judges and held streams.

@@ -7,8 +7,8 @@ use tower::{BoxError, Service};
 
 use super::service::guardrail_layer;
 use crate::body::GuardBody;
+use crate::check::judge::Client;
 use crate::engine::{Plan, Station};
-use crate::judge::Client;
 use crate::policy::Policy;
 
 /// Asks the judge of each of the call's configurations whether the answer breaks its rules.

@@ -64,7 +64,7 @@ pub(crate) struct ListTerms {
     pub(crate) forbidden: Vec<String>,
     pub(crate) required: Vec<String>,
     /// The indices of `required` without repeats.
-    pub(crate) demanded: Vec<usize>,
+    pub(crate) required_indices: Vec<usize>,
     /// Why one of its files cannot be used.
     pub(crate) unreadable: Option<PolicyError>,
 }
@@ -129,11 +129,11 @@ impl Snapshot {
         let matcher = matcher.build();
         warnings.extend(clashes::check(model, &lists, &matcher)?);
         for term in matcher.terms().filter(|term| term.usage == Use::Required) {
-            lists[term.list].demanded.push(term.index);
+            lists[term.list].required_indices.push(term.index);
         }
         lists
             .iter_mut()
-            .for_each(|list| list.demanded.sort_unstable());
+            .for_each(|list| list.required_indices.sort_unstable());
 
         let places = model.configurations.iter().enumerate();
         let mut sides: BTreeMap<_, _> = places

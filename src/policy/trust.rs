@@ -8,7 +8,7 @@ use super::error::PolicyError;
 use super::model::{Configuration, Judge, Model, Provider, RuleSet, Zone};
 
 /// All that a call to a judge needs.
-pub(crate) struct Bench<'a> {
+pub(crate) struct JudgeTarget<'a> {
     pub(crate) provider: &'a Provider,
     pub(crate) model: &'a str,
     pub(crate) authorization: Option<HeaderValue>,
@@ -23,8 +23,12 @@ impl Model {
             .unwrap_or(Zone::Local)
     }
 
-    /// The judge's bench for text written in `writer`, or why it cannot be asked.
-    pub(crate) fn bench<'a>(&'a self, judge: &'a Judge, writer: Zone) -> Result<Bench<'a>, String> {
+    /// The judge's target for text written in `writer`, or why it cannot be asked.
+    pub(crate) fn judge_target<'a>(
+        &'a self,
+        judge: &'a Judge,
+        writer: Zone,
+    ) -> Result<JudgeTarget<'a>, String> {
         let sets = self.rule_sets_of(judge);
         let rules: Vec<_> = sets
             .flat_map(|set| set.rules.iter().map(move |rule| (set, rule.as_str())))
@@ -62,7 +66,7 @@ impl Model {
                 set.name
             ));
         }
-        Ok(Bench {
+        Ok(JudgeTarget {
             provider,
             model,
             authorization: provider.api_key_env.as_deref().map(bearer).transpose()?,
@@ -118,10 +122,10 @@ pub(super) fn judge_warnings(model: &Model) -> Vec<PolicyError> {
             .iter()
             .filter(|it| it.enabled && !judging.contains(&it.uid));
         let most_trusted = callers.min_by_key(|caller| model.writer_zone(Some(caller)));
-        if let Err(why) = model.bench(judge, model.writer_zone(Some(side))) {
+        if let Err(why) = model.judge_target(judge, model.writer_zone(Some(side))) {
             warn("", why);
         } else if let Some(caller) = most_trusted
-            && let Err(why) = model.bench(judge, model.writer_zone(Some(caller)))
+            && let Err(why) = model.judge_target(judge, model.writer_zone(Some(caller)))
         {
             warn(
                 &format!(" when a call on configuration {} names it", caller.uid),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::tool::Tool;
 use crate::secrets::{Detector, Mask};
 use crate::text::{Text, TextKind};
-use crate::wire::{Edit, Kind, LaneKey, Member, splice_text};
+use crate::wire::{Edit, LaneKey, LaneKind, Member, splice_text};
 
 pub(super) struct Lane {
     pub(super) key: LaneKey,
@@ -41,7 +41,7 @@ impl Lane {
 
     /// Tool arguments must stay functional, so they are never masked.
     pub(super) fn is_tool(&self) -> bool {
-        self.key.kind == Kind::Tool
+        self.key.kind == LaneKind::Tool
     }
 
     pub(super) fn mask(&mut self, secrets: Vec<Mask>) {
@@ -141,12 +141,12 @@ impl Lane {
             ..Text::new(self.key.role, text)
         };
         let kind = match self.key.kind {
-            Kind::Echo => return Vec::new(),
-            Kind::Prose => TextKind::Prose,
-            Kind::Refusal => TextKind::Refusal,
-            Kind::Reasoning => TextKind::Reasoning,
-            Kind::Aside => TextKind::Other,
-            Kind::Tool => {
+            LaneKind::MaskOnly => return Vec::new(),
+            LaneKind::Prose => TextKind::Prose,
+            LaneKind::Refusal => TextKind::Refusal,
+            LaneKind::Reasoning => TextKind::Reasoning,
+            LaneKind::Auxiliary => TextKind::Other,
+            LaneKind::Tool => {
                 let (tool_name, hosted) = (Some(self.tool.name.as_str().into()), self.tool.hosted);
                 let argument = |Member { name, value }| Text {
                     tool_name: Option::clone(&tool_name),

@@ -8,11 +8,11 @@ use bytes::Bytes;
 use super::transcript::{LaneId, Transcript};
 use super::view::is_searched;
 use super::watch::{Joined, Terms, Watch};
-use crate::policy::{Action, Scope};
+use crate::policy::{Action, CallPolicy};
 use crate::terms::{Hit, Scanner, Term, Use};
 use crate::text::Text;
 use crate::verdict::{Hint, Stage};
-use crate::wire::{Event, Kind, Life, Unreadable};
+use crate::wire::{Continuity, Event, LaneKind, Unreadable};
 
 /// The most choices, blocks and tool calls that may be open at once.
 const MAX_OPEN_LANES: usize = 1024;
@@ -45,7 +45,7 @@ struct State {
 }
 
 pub(crate) struct Live {
-    scope: Arc<Scope>,
+    scope: Arc<CallPolicy>,
     rules: LiveRules,
     /// A term that is found stops the stream.
     terms_block: bool,
@@ -62,7 +62,7 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub(crate) fn new(scope: Arc<Scope>, rules: LiveRules) -> Self {
+    pub(crate) fn new(scope: Arc<CallPolicy>, rules: LiveRules) -> Self {
         Self {
             terms_block: rules.terms
                 && scope
@@ -86,7 +86,7 @@ impl Live {
         let writes = |kind| {
             matches!(
                 kind,
-                Kind::Prose | Kind::Refusal | Kind::Reasoning | Kind::Tool
+                LaneKind::Prose | LaneKind::Refusal | LaneKind::Reasoning | LaneKind::Tool
             )
         };
         let has_text = event
@@ -96,7 +96,7 @@ impl Live {
         let answering = event
             .spans
             .iter()
-            .find(|span| span.lane.kind == Kind::Prose && !span.text.is_empty());
+            .find(|span| span.lane.kind == LaneKind::Prose && !span.text.is_empty());
         let answering = answering
             .map(|span| span.lane.choice)
             .filter(|_| self.is_withholding());
@@ -214,7 +214,7 @@ impl Live {
         }
         // Logprobs without text run ahead of the text that they spell.
         let front = self.transcript.queue.front()?;
-        if !front.event.spelled.is_empty()
+        if !front.event.token_copies.is_empty()
             && front.parts.is_empty()
             && !front.event.signals.finishing
         {
@@ -258,12 +258,13 @@ impl Live {
         let state = self.states.entry(id).or_insert_with(|| {
             self.open.insert(id);
             State {
-                watch: (lane.key.life == Life::Stream && !lane.is_tool()).then(Box::default),
+                watch: (lane.key.continuity == Continuity::Stream && !lane.is_tool())
+                    .then(Box::default),
                 ..State::default()
             }
         });
         state.queued += 1;
-        state.thinking = lane.key.kind == Kind::Reasoning;
+        state.thinking = lane.key.kind == LaneKind::Reasoning;
         state.watch.iter_mut().for_each(|watch| watch.add_span(end));
         // Reasoning or a tool call after a finished block ends the run of adjacent blocks.
         let choice = lane.key.choice;
@@ -273,7 +274,8 @@ impl Live {
                 .get(id)
                 .is_some_and(|lane| lane.key.joins && lane.key.choice == choice)
         };
-        if matches!(lane.key.kind, Kind::Tool | Kind::Reasoning) && !self.open.iter().any(is_block)
+        if matches!(lane.key.kind, LaneKind::Tool | LaneKind::Reasoning)
+            && !self.open.iter().any(is_block)
         {
             self.finish_joined(choice);
         }
@@ -315,7 +317,7 @@ impl Live {
         if let Some(watch) = &mut state.watch {
             let searched = self.rules.terms
                 && !scope.is_tool_step()
-                && !matches!(lane.key.kind, Kind::Reasoning | Kind::Echo);
+                && !matches!(lane.key.kind, LaneKind::Reasoning | LaneKind::MaskOnly);
             let joined = (searched && lane.key.joins)
                 .then(|| self.joined.entry(lane.key.choice).or_default());
             watch.advance(
@@ -418,7 +420,7 @@ impl Live {
                     .transcript
                     .lanes
                     .get(&id)
-                    .is_some_and(|lane| lane.key.kind == Kind::Echo)
+                    .is_some_and(|lane| lane.key.kind == LaneKind::MaskOnly)
             {
                 self.transcript.lanes.remove(&id);
             }

@@ -9,7 +9,7 @@ use super::lane::Lane;
 use crate::secrets::Detector;
 use crate::verdict::Hint;
 use crate::wire::{
-    Close, Event, Kind, LaneKey, Life, Member, Piece, Rewrite, Slot, Span, Unreadable,
+    Close, Continuity, Event, LaneKey, LaneKind, Member, Piece, Rewrite, Slot, Span, Unreadable,
 };
 
 /// An event or a span counts as at least this many bytes against the limit, for what is kept about it.
@@ -157,7 +157,7 @@ impl Transcript {
             .collect();
         queued.event.rewritten(Rewrite {
             edits,
-            drop_spelled: self.edited,
+            drop_token_copies: self.edited,
             hints,
         })
     }
@@ -203,7 +203,7 @@ impl Transcript {
         let mut previous = None;
         for span in spans {
             let id = match previous {
-                Some((key, id)) if key == span.lane && span.lane.kind == Kind::Tool => id,
+                Some((key, id)) if key == span.lane && span.lane.kind == LaneKind::Tool => id,
                 _ => self.lane_for(span.lane),
             };
             previous = Some((span.lane, id));
@@ -232,19 +232,19 @@ impl Transcript {
     }
 
     fn lane_for(&mut self, key: LaneKey) -> LaneId {
-        if key.life == Life::Stream
+        if key.continuity == Continuity::Stream
             && let Some(&id) = self.continuing.get(&key)
         {
             return id;
         }
         let (id, mut lane) = (self.next_lane, Lane::new(key));
         self.next_lane += 1;
-        if key.life == Life::Stream {
+        if key.continuity == Continuity::Stream {
             self.continuing.insert(key, id);
-        } else if key.life == Life::Repeat && lane.is_tool() {
+        } else if key.continuity == Continuity::Repeat && lane.is_tool() {
             // An event that repeats a call's arguments does not repeat its name.
             let original = self.continuing.get(&LaneKey {
-                life: Life::Stream,
+                continuity: Continuity::Stream,
                 part: 0,
                 ..key
             });
@@ -299,7 +299,7 @@ fn append(
                     None => lane.text.push(char::REPLACEMENT_CHARACTER),
                 }
             }
-            if high.is_some() && lane.key.life == Life::Stream {
+            if high.is_some() && lane.key.continuity == Continuity::Stream {
                 text.pop();
                 lane.high_surrogate = high;
             }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::transcript::{LaneId, Transcript};
-use crate::policy::Scope;
+use crate::policy::CallPolicy;
 use crate::text::{Role, Text, TextKind};
 use crate::verdict::Stage;
-use crate::wire::{Kind, Life};
+use crate::wire::{Continuity, LaneKind};
 
 /// Whether forbidden terms are searched in a text.
-pub(crate) fn is_searched(scope: &Scope, stage: Stage, text: &Text) -> bool {
+pub(crate) fn is_searched(scope: &CallPolicy, stage: Stage, text: &Text) -> bool {
     match (stage, text.kind) {
         // A system prompt may well name what is banned.
         (Stage::Prompt, _) => matches!(text.role, Role::User | Role::Tool),
@@ -37,7 +37,7 @@ impl Transcript {
         let has_copies = self
             .lanes
             .values()
-            .any(|lane| lane.key.life == Life::Repeat);
+            .any(|lane| lane.key.continuity == Continuity::Repeat);
         let mut originals = HashMap::new();
         // Each choice's number, and its run of adjacent blocks if that can be continued.
         let mut choices: BTreeMap<u64, (usize, Option<usize>)> = BTreeMap::new();
@@ -46,14 +46,14 @@ impl Transcript {
                 let original = *originals
                     .entry((lane.key.kind, &lane.text, &lane.tool))
                     .or_insert(id);
-                if original != id && lane.key.life == Life::Repeat {
+                if original != id && lane.key.continuity == Continuity::Repeat {
                     view.copies.entry(original).or_default().push(id);
                     continue;
                 }
             }
             let count = choices.len();
             let (choice, open) = choices.entry(lane.key.choice).or_insert((count, None));
-            if matches!(lane.key.kind, Kind::Tool | Kind::Reasoning) {
+            if matches!(lane.key.kind, LaneKind::Tool | LaneKind::Reasoning) {
                 *open = None;
             }
             let run = lane.key.joins.then(|| *open.get_or_insert(id));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fold::{Folded, Mode};
-use super::gate::{Gate, Key};
+use super::prefilter::{Key, TermPrefilter};
 
 /// The longest term, in bytes. It bounds the work at one position and what a stream holds back.
 const MAX_TERM: usize = 1024;
@@ -81,10 +81,10 @@ impl MatcherBuilder {
         } = self;
         bytes.shrink_to_fit();
         let text = |entry: &Entry| &bytes[entry.bytes.clone()];
-        let mut gate = Gate::with_capacity(entries.len());
+        let mut prefilter = TermPrefilter::with_capacity(entries.len());
         entries
             .iter()
-            .for_each(|(entry, key)| gate.insert(text(entry), *key));
+            .for_each(|(entry, key)| prefilter.insert(text(entry), *key));
 
         let mut entries: Vec<Entry> = entries.into_iter().map(|(entry, _)| entry).collect();
         let identity = |entry: &Entry| {
@@ -110,7 +110,7 @@ impl MatcherBuilder {
         Matcher {
             bytes,
             entries,
-            gate,
+            prefilter,
         }
     }
 }
@@ -118,7 +118,7 @@ impl MatcherBuilder {
 pub(crate) struct Matcher {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
-    pub(super) gate: Gate,
+    pub(super) prefilter: TermPrefilter,
 }
 
 impl Matcher {

@@ -12,9 +12,9 @@
 
 mod chars;
 mod fold;
-mod gate;
 mod matcher;
 mod offsets;
+mod prefilter;
 mod render;
 mod scanner;
 mod view;

@@ -4,10 +4,10 @@ use wide::u8x32;
 
 use super::chars::{SYMBOL, UNSPACED, WORD};
 use super::fold::Folded;
-use super::gate::REACH;
 use super::matcher::Search;
+use super::prefilter::REACH;
 
-/// Starting points are found for this many bytes at a time. With the gate's reach, that is a bit for each in a `u64`.
+/// Starting points are found for this many bytes at a time. With the prefilter's reach, that is a bit for each in a `u64`.
 const BLOCK: usize = 64 - REACH;
 /// A longer run of underscores is a boundary, wherever it leads.
 const MAX_UNDERSCORES: usize = 64;
@@ -60,7 +60,7 @@ impl View {
         let kinds = &self.folded.kinds;
         let starts = |&at: &usize| match kinds[at] {
             WORD => at == 0 || kinds[at - 1] != WORD,
-            kind => kind & SYMBOL != 0 && search.matcher.gate.has_symbols(),
+            kind => kind & SYMBOL != 0 && search.matcher.prefilter.has_symbols(),
         };
         (self.cursor..kinds.len())
             .find(starts)
@@ -89,13 +89,13 @@ impl View {
         found: &mut Vec<Match>,
     ) -> Option<usize> {
         let Folded { text, kinds, .. } = &self.folded;
-        let gate = &search.matcher.gate;
+        let prefilter = &search.matcher.prefilter;
         for base in (self.cursor..limit).step_by(BLOCK) {
             let text: &[u8; BLOCK + REACH] = text[base..].first_chunk()?;
             let block: &[u8; BLOCK + REACH] = kinds[base..].first_chunk()?;
             let words = bits(block, WORD);
             let mut starts = words & !(words << 1 | u64::from(base > 0 && kinds[base - 1] == WORD));
-            if gate.has_symbols() {
+            if prefilter.has_symbols() {
                 starts |= bits(block, SYMBOL);
             }
             starts &= (1 << BLOCK.min(limit - base)) - 1;
@@ -104,7 +104,7 @@ impl View {
                 starts &= starts - 1;
                 let at = base + bit;
                 let word = (!(words >> bit) | 1 << REACH).trailing_zeros() as usize;
-                if gate.admits(text[bit..].first_chunk()?, word, limit - at)
+                if prefilter.admits(text[bit..].first_chunk()?, word, limit - at)
                     && !self.decide(search, at, limit, end, found)
                 {
                     return Some(at);

@@ -7,19 +7,19 @@ use bytes::Bytes;
 use crate::text::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Kind {
+pub(crate) enum LaneKind {
     Prose,
     Refusal,
     Reasoning,
     Tool,
     /// Delivered beside the prose: a citation, a hosted tool's result, an unknown field.
-    Aside,
+    Auxiliary,
     /// Not written by the model: an error, or the request repeated. It is only masked.
-    Echo,
+    MaskOnly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Life {
+pub(crate) enum Continuity {
     /// Continues across events until it is closed.
     Stream,
     /// Complete within its event.
@@ -34,9 +34,9 @@ pub(crate) struct LaneKey {
     pub(crate) choice: u64,
     pub(crate) item: u64,
     pub(crate) part: u64,
-    pub(crate) kind: Kind,
+    pub(crate) kind: LaneKind,
     pub(crate) role: Role,
-    pub(crate) life: Life,
+    pub(crate) continuity: Continuity,
     /// It is one of several blocks that a reader sees one after another.
     pub(crate) joins: bool,
 }
@@ -46,20 +46,20 @@ impl LaneKey {
         choice: 0,
         item: 0,
         part: 0,
-        kind: Kind::Prose,
+        kind: LaneKind::Prose,
         role: Role::Assistant,
-        life: Life::Stream,
+        continuity: Continuity::Stream,
         joins: false,
     };
-    pub(super) const ECHO: Self = Self {
-        kind: Kind::Echo,
-        life: Life::Single,
+    pub(super) const MASK_ONLY: Self = Self {
+        kind: LaneKind::MaskOnly,
+        continuity: Continuity::Single,
         ..Self::ANSWER
     };
     /// A prompt's text outside its turns.
     pub(super) const SETTING: Self = Self {
         role: Role::Other,
-        life: Life::Single,
+        continuity: Continuity::Single,
         ..Self::ANSWER
     };
 
@@ -73,7 +73,7 @@ impl LaneKey {
         }
     }
 
-    pub(super) fn of_kind(self, kind: Kind) -> Self {
+    pub(super) fn of_kind(self, kind: LaneKind) -> Self {
         Self {
             kind,
             joins: false,
@@ -90,23 +90,24 @@ impl LaneKey {
 
     pub(super) fn single(self) -> Self {
         Self {
-            life: if self.life == Life::Stream {
-                Life::Single
+            continuity: if self.continuity == Continuity::Stream {
+                Continuity::Single
             } else {
-                self.life
+                self.continuity
             },
             ..self
         }
     }
 
     /// For what stands beside this lane's text. It is searched for terms only if that text is.
-    pub(super) fn aside(self) -> Self {
-        self.single()
-            .of_kind(if matches!(self.kind, Kind::Echo | Kind::Reasoning) {
+    pub(super) fn auxiliary(self) -> Self {
+        self.single().of_kind(
+            if matches!(self.kind, LaneKind::MaskOnly | LaneKind::Reasoning) {
                 self.kind
             } else {
-                Kind::Aside
-            })
+                LaneKind::Auxiliary
+            },
+        )
     }
 }
 
@@ -194,7 +195,7 @@ impl Close {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Signals {
     /// It has the shape of a whole answer of its dialect.
-    pub(crate) shaped: bool,
+    pub(crate) is_answer: bool,
     /// It ends a choice's text, so hints belong here.
     pub(crate) finishing: bool,
     /// It is the stream's success marker.
@@ -206,7 +207,7 @@ pub(crate) struct Signals {
     /// The answer is still being written in the background, or has failed.
     pub(crate) unfinished: bool,
     /// The caller got it before resuming the stream, so it is screened and not sent again.
-    pub(crate) seen: bool,
+    pub(crate) already_delivered: bool,
 }
 
 #[derive(Default)]
@@ -218,7 +219,7 @@ pub(crate) struct Event {
     pub(crate) closes: Vec<Close>,
     pub(crate) signals: Signals,
     /// Values that spell the text out again, such as logprobs.
-    pub(crate) spelled: Vec<Range<usize>>,
+    pub(crate) token_copies: Vec<Range<usize>>,
     /// The bytes that hints replace, and what must precede them.
     pub(crate) hint_slot: Option<(Range<usize>, &'static str)>,
     #[cfg(feature = "grpc")]

@@ -12,11 +12,11 @@ use prost_reflect::{
 };
 
 use super::Unreadable;
+use super::collector::hash;
 use super::dialect::DialectError;
 use super::event::{Event, LaneKey, Slot, Span};
-use super::finder::hash;
 use super::route::{Codec, Endpoint, Route};
-use super::routing::Claim;
+use super::routing::RouteDecision;
 use super::splice::{Edit, splice_text};
 use crate::text::Role;
 
@@ -141,14 +141,14 @@ impl Methods {
         Ok(Self(methods))
     }
 
-    pub(super) fn claim(&self, path: &str) -> Option<Claim> {
+    pub(super) fn decide(&self, path: &str) -> Option<RouteDecision> {
         let method_start = path.rmatch_indices('/').nth(1)?.0;
         Some(
             self.0
                 .get(&path[method_start..])?
                 .as_ref()
-                .map_or(Claim::Pass, |method| {
-                    Claim::Screen(Route {
+                .map_or(RouteDecision::Pass, |method| {
+                    RouteDecision::Screen(Route {
                         streams: method.streams,
                         ..Route::new(Codec::Grpc(method.clone()), Endpoint::Generate)
                     })

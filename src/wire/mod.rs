@@ -2,10 +2,10 @@
 //!
 //! No check is known here. Everything is a synchronous state machine.
 
+mod collector;
 mod dialect;
 mod dialects;
 mod event;
-mod finder;
 mod framing;
 #[cfg(feature = "grpc")]
 mod grpc;
@@ -24,7 +24,7 @@ mod splice;
 use std::fmt;
 
 pub use dialect::{Dialect, DialectError};
-pub(crate) use event::{Close, Event, Kind, LaneKey, Life, Piece, Slot, Span};
+pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Slot, Span};
 pub(crate) use framing::Framing;
 #[cfg(feature = "grpc")]
 pub use grpc::GrpcMethod;
@@ -35,7 +35,7 @@ pub(crate) use json_string::to_json;
 pub(crate) use reader::Reader;
 pub(crate) use reply::Sent;
 pub(crate) use route::{Endpoint, Route};
-pub(crate) use routing::{Claim, Routing};
+pub(crate) use routing::{RouteDecision, Routing};
 pub(crate) use splice::{Edit, Rewrite, splice_text};
 
 /// Why a body cannot be screened. It displays as a clause about "it", and never quotes the body.

@@ -1,9 +1,9 @@
 //! The dialect of an application's own JSON, given by paths.
 
 use super::Unreadable;
+use super::collector::{SpanCollector, hash};
 use super::dialect::DialectError;
 use super::event::LaneKey;
-use super::finder::{Finder, hash};
 use super::json::{Type, Value, lower_case};
 use crate::text::Role;
 
@@ -37,22 +37,22 @@ impl Paths {
         Ok(Self { prompt, answer })
     }
 
-    pub(super) fn prompt(&self, finder: &mut Finder<'_>, root: Value<'_>) {
+    pub(super) fn prompt(&self, collector: &mut SpanCollector<'_>, root: Value<'_>) {
         let mut found = self.prompt.is_empty() || root.is_empty();
         for path in &self.prompt {
-            let lane = finder.turn(Role::User);
-            found |= visit(finder, lane, root, path);
+            let lane = collector.turn(Role::User);
+            found |= visit(collector, lane, root, path);
         }
         if !found {
-            finder.refuse(Unreadable::NoPath);
+            collector.refuse(Unreadable::NoPath);
         }
     }
 
-    pub(super) fn answer(&self, finder: &mut Finder<'_>, root: Value<'_>) {
-        finder.signals.shaped = self.answer.is_empty();
+    pub(super) fn answer(&self, collector: &mut SpanCollector<'_>, root: Value<'_>) {
+        collector.signals.is_answer = self.answer.is_empty();
         for (number, path) in self.answer.iter().enumerate() {
-            finder.signals.shaped |= visit(
-                finder,
+            collector.signals.is_answer |= visit(
+                collector,
                 LaneKey {
                     choice: hash(number),
                     ..LaneKey::ANSWER
@@ -72,7 +72,7 @@ impl Paths {
             .filter(|(key, _)| key == "guardrails" || key == "error")
         {
             if !is_named(&key) {
-                finder.envelope(&key, value);
+                collector.envelope(&key, value);
             }
         }
     }
@@ -99,7 +99,12 @@ fn parse(written: &str) -> Result<Path, DialectError> {
 }
 
 /// Locates the strings at `path`, each place as a choice of its own, and says whether the path exists.
-fn visit(finder: &mut Finder<'_>, lane: LaneKey, value: Value<'_>, path: &[String]) -> bool {
+fn visit(
+    collector: &mut SpanCollector<'_>,
+    lane: LaneKey,
+    value: Value<'_>,
+    path: &[String],
+) -> bool {
     let rest = path.get(1..).unwrap_or_default();
     let mut found = path.is_empty();
     match value.kind() {
@@ -107,7 +112,7 @@ fn visit(finder: &mut Finder<'_>, lane: LaneKey, value: Value<'_>, path: &[Strin
             found |= value.is_empty();
             for (position, element) in value.each().enumerate() {
                 found |= visit(
-                    finder,
+                    collector,
                     LaneKey {
                         choice: hash((lane.choice, position)),
                         ..lane
@@ -124,7 +129,7 @@ fn visit(finder: &mut Finder<'_>, lane: LaneKey, value: Value<'_>, path: &[Strin
                     .is_none_or(|wanted| wanted == "*" || *wanted == key)
                 {
                     found |= visit(
-                        finder,
+                        collector,
                         LaneKey {
                             choice: hash((lane.choice, key)),
                             ..lane
@@ -136,7 +141,7 @@ fn visit(finder: &mut Finder<'_>, lane: LaneKey, value: Value<'_>, path: &[Strin
             }
         }
         // Also where the path expects more levels: a parser may take a string for an object.
-        _ => finder.text(lane, value),
+        _ => collector.text(lane, value),
     }
     found
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::Unreadable;
 use super::dialects::Ending;
-use super::event::{Event, Kind, LaneKey, Life, Slot, Span};
+use super::event::{Continuity, Event, LaneKey, LaneKind, Slot, Span};
 use super::framing::{Frame, Framer, Framing};
 use super::route::Route;
 
@@ -98,7 +98,7 @@ impl Reader {
             let writing = event
                 .spans
                 .iter()
-                .filter(|span| span.lane.life == Life::Stream);
+                .filter(|span| span.lane.continuity == Continuity::Stream);
             self.unfinished_choices
                 .extend(writing.map(|span| span.lane.choice));
             for close in event.closes.iter().filter(|close| close.item.is_none()) {
@@ -152,9 +152,14 @@ impl Reader {
                 "data" => data.push(end - value.strip_prefix(' ').unwrap_or(value).len()..end),
                 "event" | "id" | "retry" => {}
                 _ if line.is_empty() => {}
-                "" => event.plain(LaneKey::ECHO, value, end - value.len()..end, " "),
+                "" => event.plain(LaneKey::MASK_ONLY, value, end - value.len()..end, " "),
                 // Standard clients skip such a line, but Gemini's SDK reads it as JSON.
-                _ => event.plain(LaneKey::ECHO.of_kind(Kind::Aside), line, start..end, " "),
+                _ => event.plain(
+                    LaneKey::MASK_ONLY.of_kind(LaneKind::Auxiliary),
+                    line,
+                    start..end,
+                    " ",
+                ),
             }
             start = end + 1;
         }

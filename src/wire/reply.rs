@@ -88,7 +88,11 @@ impl Route {
                 "x-guardrails-code",
                 HeaderValue::from_static(rejection.code().as_str()),
             );
-            headers.insert("x-should-retry", HeaderValue::from_static("false"));
+            if !rejection.is_transient() {
+                headers.insert("x-should-retry", HeaderValue::from_static("false"));
+            } else if rejection.status() == http::StatusCode::SERVICE_UNAVAILABLE {
+                headers.insert(http::header::RETRY_AFTER, HeaderValue::from(5));
+            }
         }
         response.extensions_mut().insert(rejection);
         response
@@ -122,8 +126,8 @@ impl Route {
     }
 
     /// Bytes that every client of the framing skips.
-    pub(crate) fn keep_alive(&self, framing: Framing) -> Option<Bytes> {
-        match framing {
+    pub(crate) fn keep_alive(&self, sent: Sent) -> Option<Bytes> {
+        match sent.framing {
             Framing::Sse => Some(Bytes::from_static(self.api().keep_alive.as_bytes())),
             Framing::Lines | Framing::Array => Some(Bytes::from_static(b" ")),
             Framing::Text | Framing::Grpc => None,

@@ -8,9 +8,9 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
 use super::Unreadable;
+use super::collector::SpanCollector;
 use super::dialects::{Api, Ending, chat};
 use super::event::{Event, LaneKey};
-use super::finder::Finder;
 use super::framing::{BOM, Framing};
 use super::json::{Document, Type};
 use super::paths::Paths;
@@ -190,15 +190,15 @@ impl Route {
             );
             return Ok(event);
         }
-        Finder::run(
+        SpanCollector::run(
             &mut event,
             text,
             0..text.len(),
             true,
-            |finder, root| match &self.codec {
-                _ if root.kind() != Type::Object => finder.refuse(Unreadable::NotJson),
-                Codec::Paths(paths) => paths.prompt(finder, root),
-                _ => (self.api().prompt)(finder, root),
+            |collector, root| match &self.codec {
+                _ if root.kind() != Type::Object => collector.refuse(Unreadable::NotJson),
+                Codec::Paths(paths) => paths.prompt(collector, root),
+                _ => (self.api().prompt)(collector, root),
             },
         )?;
         Ok(event)
@@ -212,7 +212,7 @@ impl Route {
         let text = std::str::from_utf8(&body).map_err(|_| Unreadable::NotUtf8)?;
         let mut event = Event::blank(body.clone());
         self.locate_answer(&mut event, text, 0..text.len(), true)?;
-        if event.signals.shaped || event.signals.failed {
+        if event.signals.is_answer || event.signals.failed {
             Ok(event)
         } else {
             Err(Unreadable::Shape)
@@ -248,14 +248,16 @@ impl Route {
         json: Range<usize>,
         whole: bool,
     ) -> Result<(), Unreadable> {
-        Finder::run(event, text, json, whole, |finder, root| match &self.codec {
-            Codec::Paths(paths) => paths.answer(finder, root),
-            _ if root.kind() != Type::Object => finder.refuse(Unreadable::Shape),
-            _ => {
-                finder.signals.seen = self.resumes_after.is_some_and(|last| {
-                    !whole && root.number("sequence_number").is_some_and(|it| it <= last)
-                });
-                (self.api().answer)(finder, root);
+        SpanCollector::run(event, text, json, whole, |collector, root| {
+            match &self.codec {
+                Codec::Paths(paths) => paths.answer(collector, root),
+                _ if root.kind() != Type::Object => collector.refuse(Unreadable::Shape),
+                _ => {
+                    collector.signals.already_delivered = self.resumes_after.is_some_and(|last| {
+                        !whole && root.number("sequence_number").is_some_and(|it| it <= last)
+                    });
+                    (self.api().answer)(collector, root);
+                }
             }
         })
     }
@@ -264,8 +266,8 @@ impl Route {
     pub(crate) fn read_for_masking(body: Bytes) -> Event {
         let mut event = Event::blank(body.clone());
         let strings = |text: &str, event: &mut Event| {
-            Finder::run(event, text, 0..text.len(), true, |finder, root| {
-                finder.data(LaneKey::ECHO, root)
+            SpanCollector::run(event, text, 0..text.len(), true, |collector, root| {
+                collector.data(LaneKey::MASK_ONLY, root)
             })
             .is_ok()
         };
@@ -285,7 +287,7 @@ impl Route {
             .collect();
         let mut event = Event::blank(body.clone());
         event.plain(
-            LaneKey::ECHO,
+            LaneKey::MASK_ONLY,
             std::str::from_utf8(&body).unwrap_or(&ascii),
             0..body.len(),
             "\n",

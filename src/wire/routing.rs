@@ -41,7 +41,7 @@ const EMBEDDINGS: &[&str] = &[
 const LISTINGS: &[&str] = &["/models", "/api/tags", "/api/ps"];
 const GRPC_SERVICES: &[&str] = &["/grpc.health.v1.", "/grpc.reflection.v1"];
 
-pub(crate) enum Claim {
+pub(crate) enum RouteDecision {
     Screen(Route),
     Pass,
     /// The route only words the rejection.
@@ -56,12 +56,17 @@ pub(crate) struct Routing {
 }
 
 impl Routing {
-    pub(crate) fn claim(&self, request: &Parts, has_body: bool, pass_through: &[String]) -> Claim {
+    pub(crate) fn decide(
+        &self,
+        request: &Parts,
+        has_body: bool,
+        pass_through: &[String],
+    ) -> RouteDecision {
         let written = request.uri.path();
         let path = normal_path(written);
         let refuse = |status, message: String| {
-            Claim::Refuse(
-                Self::wording(request),
+            RouteDecision::Refuse(
+                Self::error_route(request),
                 Rejection::bad_request(status, message),
             )
         };
@@ -76,7 +81,7 @@ impl Routing {
             );
         }
         if method == Method::OPTIONS {
-            return Claim::Pass;
+            return RouteDecision::Pass;
         }
         let upgrade = request
             .headers
@@ -92,11 +97,13 @@ impl Routing {
             || (!self.gateway && GRPC_SERVICES.iter().any(|it| written.starts_with(it)));
         match self
             .own(request, has_body, &path, passes)
-            .or_else(|| built_in(request, has_body, &path).map(Claim::Screen))
+            .or_else(|| built_in(request, has_body, &path).map(RouteDecision::Screen))
         {
-            Some(Claim::Screen(_)) | None if upgrade && !passes => {}
+            Some(RouteDecision::Screen(_)) | None if upgrade && !passes => {}
             Some(claim) if !upgrade => return claim,
-            _ if passes || self.is_harmless(request, has_body, &path) => return Claim::Pass,
+            _ if passes || self.is_harmless(request, has_body, &path) => {
+                return RouteDecision::Pass;
+            }
             _ => {}
         }
         let what = if upgrade {
@@ -116,7 +123,7 @@ impl Routing {
     }
 
     /// The route whose error body suits a request that is not screened.
-    pub(crate) fn wording(request: &Parts) -> Route {
+    pub(crate) fn error_route(request: &Parts) -> Route {
         let path = normal_path(request.uri.path());
         let is_grpc = request
             .headers
@@ -139,14 +146,20 @@ impl Routing {
     }
 
     /// The claim of one of the application's own dialects. Those bound to a path come first.
-    fn own(&self, request: &Parts, has_body: bool, path: &str, passes: bool) -> Option<Claim> {
+    fn own(
+        &self,
+        request: &Parts,
+        has_body: bool,
+        path: &str,
+        passes: bool,
+    ) -> Option<RouteDecision> {
         let bound = self.dialects.iter().filter(|it| it.is_at(path));
         let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
         bound
             .chain(unbound)
             .find_map(|dialect| match &dialect.format {
                 #[cfg(feature = "grpc")]
-                Format::Grpc(methods) => methods.claim(request.uri.path()),
+                Format::Grpc(methods) => methods.decide(request.uri.path()),
                 Format::Http(_)
                     if request.method == Method::HEAD || (passes && dialect.paths.is_empty()) =>
                 {
@@ -159,7 +172,7 @@ impl Routing {
                     } else {
                         Endpoint::Generate
                     };
-                    Some(Claim::Screen(streaming(
+                    Some(RouteDecision::Screen(streaming(
                         Route::new(codec.clone(), endpoint),
                         request,
                         path,

@@ -20,14 +20,14 @@ pub(crate) struct Edit {
 pub(crate) struct Rewrite<'a> {
     /// Edits to the decoded text of slots, each slot's in order.
     pub(crate) edits: Vec<(&'a Slot, Vec<Edit>)>,
-    pub(crate) drop_spelled: bool,
+    pub(crate) drop_token_copies: bool,
     pub(crate) hints: &'a [Hint],
 }
 
 impl Event {
     /// The event's bytes after the rewrite: the very same ones if nothing changes.
     pub(crate) fn rewritten(&self, rewrite: Rewrite<'_>) -> Bytes {
-        if self.signals.seen {
+        if self.signals.already_delivered {
             return Bytes::new();
         }
         #[cfg(feature = "grpc")]
@@ -64,8 +64,8 @@ impl Event {
                 Slot::Nowhere => {}
             }
         }
-        if rewrite.drop_spelled {
-            raw_edits.extend(self.spelled.iter().map(|range| {
+        if rewrite.drop_token_copies {
+            raw_edits.extend(self.token_copies.iter().map(|range| {
                 Edit {
                     range: range.clone(),
                     with: if self.raw[range.start] == b'[' {

@@ -18,7 +18,7 @@ use super::call::CallFlags;
 use super::complain;
 use crate::engine::{Plan, Screened, screen};
 use crate::finding::{Finding, Rank, strictest};
-use crate::policy::{Policy, Scope, decode, printable, read_text};
+use crate::policy::{CallPolicy, Policy, decode, printable, read_text};
 use crate::rejection::Rejection;
 use crate::stream::Transcript;
 use crate::verdict::{Hint, Stage};
@@ -133,7 +133,7 @@ fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
 }
 
 async fn scan(
-    scope: &Arc<Scope>,
+    scope: &Arc<CallPolicy>,
     stage: Stage,
     plan: &Plan,
     file: &Path,

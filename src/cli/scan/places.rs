@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::finding::{Finding, id};
-use crate::policy::Scope;
+use crate::policy::CallPolicy;
 use crate::terms::{Hit, Scanner, Use};
 use crate::verdict::Stage;
 
@@ -36,7 +36,7 @@ impl Place {
 
 /// Terms and passages are found in the `masked` text, and placed in the `original`.
 pub(super) fn find(
-    scope: &Scope,
+    scope: &CallPolicy,
     stage: Stage,
     original: &str,
     masked: &str,
@@ -53,7 +53,7 @@ pub(super) fn find(
             ..Place::default()
         };
         places.push((
-            crate::judge::locate(masked, violation.passage()).unwrap_or(0),
+            crate::check::judge::locate(masked, violation.passage()).unwrap_or(0),
             place,
         ));
     }
@@ -98,7 +98,7 @@ pub(super) fn find(
     places.into_iter().map(place).collect()
 }
 
-fn terms(scope: &Scope, stage: Stage, text: &str) -> Vec<(usize, Place)> {
+fn terms(scope: &CallPolicy, stage: Stage, text: &str) -> Vec<(usize, Place)> {
     let (mut scanner, mut hits) = (Scanner::default(), BTreeSet::new());
     let hit = &mut |hit: Hit| hits.extend((hit.term.usage == Use::Forbidden).then_some(hit));
     scanner.push(scope.search(stage), text, hit);

@@ -17,11 +17,11 @@ use tower_http::decompression::{Decompression, RequestDecompressionLayer};
 
 use crate::body::GuardBody;
 use crate::engine::{Call, drop_validators};
-use crate::judge::{HttpsClient, https_client};
+use crate::io::https::{HttpsClient, https_client};
 use crate::layer::{ContextLayer, GuardrailsLayer};
-use crate::policy::{Policy, Scope};
+use crate::policy::{CallPolicy, Policy};
 use crate::rejection::Rejection;
-use crate::wire::{Claim, Routing, Unreadable};
+use crate::wire::{RouteDecision, Routing, Unreadable};
 
 const HOP_BY_HOP: [&str; 8] = [
     "connection",
@@ -72,8 +72,8 @@ impl Gateway {
                 ..Routing::default()
             };
             matches!(
-                routing.claim(head, true, &self.policy.snapshot().model().pass_through),
-                Claim::Screen(_)
+                routing.decide(head, true, &self.policy.snapshot().model().pass_through),
+                RouteDecision::Screen(_)
             )
         };
         if !head.headers.contains_key(CONTENT_ENCODING) || !is_screened(&head) {
@@ -106,12 +106,16 @@ impl Forwarder {
     ) -> Result<Response<GuardBody>, Infallible> {
         let (mut head, body) = request.into_parts();
         let call = head.extensions.remove::<Arc<Call>>();
-        let wording = call.is_none().then(|| Routing::wording(&head));
+        let error_route = call.is_none().then(|| Routing::error_route(&head));
         Ok(
-            match (self.send(call.as_deref(), head, body).await, call, wording) {
+            match (
+                self.send(call.as_deref(), head, body).await,
+                call,
+                error_route,
+            ) {
                 (Ok(response), ..) => response,
                 (Err(rejection), Some(call), _) => call.reject(rejection, &[]),
-                (Err(rejection), None, wording) => wording
+                (Err(rejection), None, error_route) => error_route
                     .map(|it| it.reject(rejection).map(GuardBody::from))
                     .unwrap_or_default(),
             },
@@ -126,7 +130,7 @@ impl Forwarder {
     ) -> Result<Response<GuardBody>, Rejection> {
         let scope = match call {
             Some(call) => call.scope.clone(),
-            None => Arc::new(Scope::new(
+            None => Arc::new(CallPolicy::new(
                 self.policy.snapshot(),
                 head.extensions.remove(),
             )?),
@@ -157,7 +161,7 @@ impl Forwarder {
         let mut response = sent.map_err(|_| Rejection::bad_answer(Unreadable::Stalled))?.map_err(|error| {
             let cause = std::error::Error::source(&error).map(|cause| format!("{cause:?}"));
             tracing::warn!(correlation_id = ?scope.context.correlation_id(), cause, "the provider cannot be reached");
-            Rejection::bad_answer("the provider cannot be reached")
+            Rejection::bad_answer("the provider cannot be reached").transient()
         })?;
         let switched = upgrade.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS);
         strip_hop_by_hop(
@@ -175,7 +179,7 @@ impl Forwarder {
     }
 }
 
-fn target(scope: &Scope, called: &Uri) -> Result<Uri, Rejection> {
+fn target(scope: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
     let refuse = |message: &str| Rejection::bad_request(StatusCode::BAD_REQUEST, message);
     let provider = scope.own().and_then(|own| scope.model().provider_of(own));
     let provider = provider

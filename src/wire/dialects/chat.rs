@@ -6,8 +6,8 @@ use super::{Api, Ending};
 use crate::rejection::Rejection;
 use crate::text::Role;
 use crate::wire::Unreadable;
-use crate::wire::event::{Close, Kind, LaneKey};
-use crate::wire::finder::{Finder, hash};
+use crate::wire::collector::{SpanCollector, hash};
+use crate::wire::event::{Close, LaneKey, LaneKind};
 use crate::wire::framing::Framing;
 use crate::wire::json::{Document, Type, Value};
 
@@ -23,106 +23,109 @@ pub(in crate::wire) const API: Api = Api {
     ending: Ending::Done,
 };
 
-fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
+fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*key {
-            "messages" => value.each().for_each(|message| turn(finder, message)),
-            "prompt" if value.contains(Type::Number) => finder.refuse(Unreadable::TokenIds),
+            "messages" => value.each().for_each(|message| turn(collector, message)),
+            "prompt" if value.contains(Type::Number) => collector.refuse(Unreadable::TokenIds),
             "prompt_token_ids" | "input_ids" | "prompt_embeds" if !value.is_empty() => {
-                finder.refuse(Unreadable::TokenIds)
+                collector.refuse(Unreadable::TokenIds)
             }
             "prompt" | "suffix" => {
-                let lane = finder.turn(Role::User);
-                finder.data(lane, value);
+                let lane = collector.turn(Role::User);
+                collector.data(lane, value);
             }
             "documents" => {
-                let lane = finder.turn(Role::Tool);
-                finder.data(lane, value);
+                let lane = collector.turn(Role::Tool);
+                collector.data(lane, value);
             }
-            _ => finder.other(LaneKey::SETTING, &key, value),
+            _ => collector.other(LaneKey::SETTING, &key, value),
         }
     }
 }
 
 /// One message of a prompt. Ollama's have the same shape.
-pub(super) fn turn(finder: &mut Finder<'_>, message: Value<'_>) {
-    let lane = finder.turn_of(message);
-    for (key, value) in finder.fields(lane, message) {
+pub(super) fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
+    let lane = collector.turn_of(message);
+    for (key, value) in collector.fields(lane, message) {
         match &*key {
-            "content" => finder.content(lane, value),
+            "content" => collector.content(lane, value),
             "tool_calls" | "function_call" => {}
             "reasoning_details" | "thinking_blocks" => {
                 let unsigned = value
                     .each()
                     .filter(|detail| detail.tag("signature").is_empty());
-                unsigned.for_each(|detail| finder.unknown(lane, detail));
+                unsigned.for_each(|detail| collector.unknown(lane, detail));
             }
-            _ => finder.other(lane, &key, value),
+            _ => collector.other(lane, &key, value),
         }
     }
 }
 
-fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
+fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*key {
             "choices" => {
-                finder.signals.shaped = value.kind() == Type::Array;
+                collector.signals.is_answer = value.kind() == Type::Array;
                 value
                     .each()
                     .enumerate()
-                    .for_each(|(position, it)| choice(finder, it, position));
+                    .for_each(|(position, it)| choice(collector, it, position));
             }
-            "metadata" => finder.data(LaneKey::ECHO, value),
+            "metadata" => collector.data(LaneKey::MASK_ONLY, value),
             // llama.cpp's debugging output repeats the prompt and the answer.
             "__verbose" => {
-                finder.spelled(value);
-                finder.data(LaneKey::ECHO, value);
+                collector.token_copy(value);
+                collector.data(LaneKey::MASK_ONLY, value);
             }
-            _ => finder.envelope(&key, value),
+            _ => collector.envelope(&key, value),
         }
     }
 }
 
-fn choice(finder: &mut Finder<'_>, choice: Value<'_>, position: usize) {
+fn choice(collector: &mut SpanCollector<'_>, choice: Value<'_>, position: usize) {
     let lane = LaneKey {
-        choice: finder.index(choice, position),
+        choice: collector.index(choice, position),
         ..LaneKey::ANSWER
     };
-    for (key, value) in finder.fields(lane, choice) {
+    for (key, value) in collector.fields(lane, choice) {
         match &*key {
-            "delta" => message(finder, lane, value),
+            "delta" => message(collector, lane, value),
             "message" => {
                 // A client reads this or the deltas, never both joined.
-                message(finder, LaneKey { item: 1, ..lane }, value);
-                finder.signals.last |= choice.get("delta").is_none();
+                message(collector, LaneKey { item: 1, ..lane }, value);
+                collector.signals.last |= choice.get("delta").is_none();
             }
-            "text" => finder.text(LaneKey { part: 1, ..lane }, value),
+            "text" => collector.text(LaneKey { part: 1, ..lane }, value),
             "finish_reason" if !value.is_empty() => {
-                finder.signals.finishing = true;
-                finder.signals.filtered |= value
+                collector.signals.finishing = true;
+                collector.signals.filtered |= value
                     .as_str()
                     .is_some_and(|reason| reason == "content_filter");
-                finder.signals.unfinished |= value.as_str().is_some_and(|reason| reason == "error");
-                finder.close(Close::choice(lane.choice));
+                collector.signals.unfinished |=
+                    value.as_str().is_some_and(|reason| reason == "error");
+                collector.close(Close::choice(lane.choice));
             }
-            _ => finder.other(lane.aside(), &key, value),
+            _ => collector.other(lane.auxiliary(), &key, value),
         }
     }
 }
 
-fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
-    for (key, value) in finder.fields(lane, message) {
+fn message(collector: &mut SpanCollector<'_>, lane: LaneKey, message: Value<'_>) {
+    for (key, value) in collector.fields(lane, message) {
         let reasoning = || LaneKey {
             part: hash(&key),
-            ..lane.of_kind(Kind::Reasoning)
+            ..lane.of_kind(LaneKind::Reasoning)
         };
         match &*key {
-            "content" => value.each().for_each(|it| part(finder, lane, it)),
-            "refusal" => finder.text(lane.of_kind(Kind::Refusal), value),
-            "reasoning_content" | "reasoning" | "reasoning_text" => finder.text(reasoning(), value),
-            "reasoning_details" | "thinking_blocks" => finder.unknown(reasoning(), value),
+            "content" => value.each().for_each(|it| part(collector, lane, it)),
+            "refusal" => collector.text(lane.of_kind(LaneKind::Refusal), value),
+            "reasoning_content" | "reasoning" | "reasoning_text" => {
+                collector.text(reasoning(), value)
+            }
+            "reasoning_details" | "thinking_blocks" => collector.unknown(reasoning(), value),
             "function_call" if !value.is_empty() => function(
-                finder,
+                collector,
                 LaneKey {
                     item: u64::MAX,
                     ..lane
@@ -132,12 +135,12 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
             "tool_calls" => {
                 for (position, call) in value.each().enumerate() {
                     let lane = LaneKey {
-                        item: hash((lane.item, finder.index(call, position))),
+                        item: hash((lane.item, collector.index(call, position))),
                         ..lane
                     };
                     tool_call(
-                        finder,
-                        if !finder.whole && is_unnumbered_whole(call) {
+                        collector,
+                        if !collector.whole && is_unnumbered_whole(call) {
                             lane.single()
                         } else {
                             lane
@@ -149,9 +152,9 @@ fn message(finder: &mut Finder<'_>, lane: LaneKey, message: Value<'_>) {
             "audio" => value
                 .get("transcript")
                 .into_iter()
-                .for_each(|it| finder.text(LaneKey { part: 2, ..lane }, it)),
-            "annotations" => finder.unknown(lane.aside(), value),
-            _ => finder.other(lane.of_kind(Kind::Aside), &key, value),
+                .for_each(|it| collector.text(LaneKey { part: 2, ..lane }, it)),
+            "annotations" => collector.unknown(lane.auxiliary(), value),
+            _ => collector.other(lane.of_kind(LaneKind::Auxiliary), &key, value),
         }
     }
 }
@@ -170,45 +173,45 @@ fn is_unnumbered_whole(call: Value<'_>) -> bool {
 }
 
 /// `content` is a string, or with some vendors a list of parts.
-fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
+fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
     match &*part.tag("type") {
-        _ if part.kind() == Type::String => finder.text(lane, part),
+        _ if part.kind() == Type::String => collector.text(lane, part),
         "text" => {
-            let block = if finder.whole {
+            let block = if collector.whole {
                 lane.single().joining()
             } else {
                 lane
             };
             for (key, value) in part.fields() {
                 if key == "text" {
-                    finder.text(block, value)
+                    collector.text(block, value)
                 } else {
-                    finder.other(lane.aside(), &key, value)
+                    collector.other(lane.auxiliary(), &key, value)
                 }
             }
         }
-        "thinking" => finder.unknown(lane.of_kind(Kind::Reasoning), part),
-        _ => finder.unknown(lane, part),
+        "thinking" => collector.unknown(lane.of_kind(LaneKind::Reasoning), part),
+        _ => collector.unknown(lane, part),
     }
 }
 
 /// Ollama's tool calls have the same shape.
-pub(super) fn tool_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
-    for (key, value) in finder.fields(lane, call) {
+pub(super) fn tool_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'_>) {
+    for (key, value) in collector.fields(lane, call) {
         match &*key {
-            "function" | "custom" if !value.is_empty() => function(finder, lane, value),
-            _ => finder.other(lane.aside(), &key, value),
+            "function" | "custom" if !value.is_empty() => function(collector, lane, value),
+            _ => collector.other(lane.auxiliary(), &key, value),
         }
     }
 }
 
-fn function(finder: &mut Finder<'_>, lane: LaneKey, function: Value<'_>) {
-    let fields = finder.fields(lane, function);
-    let tool = finder.tool(lane, &function.tag("name"), false);
+fn function(collector: &mut SpanCollector<'_>, lane: LaneKey, function: Value<'_>) {
+    let fields = collector.fields(lane, function);
+    let tool = collector.tool(lane, &function.tag("name"), false);
     fields
         .into_iter()
         .filter(|(key, _)| key != "name")
-        .for_each(|(_, value)| finder.arguments(tool, value));
+        .for_each(|(_, value)| collector.arguments(tool, value));
 }
 
 pub(in crate::wire) fn error_body(rejection: &Rejection) -> serde_json::Value {

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{Api, Ending, chat};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Role;
-use crate::wire::event::{Close, Kind, LaneKey};
-use crate::wire::finder::Finder;
+use crate::wire::collector::SpanCollector;
+use crate::wire::event::{Close, LaneKey, LaneKind};
 use crate::wire::json::{Type, Value};
 
 pub(in crate::wire) const API: Api = Api {
@@ -28,38 +28,38 @@ fn plain(key: &str) -> String {
     key.replace('_', "")
 }
 
-fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
-    for (key, value) in finder.fields(LaneKey::SETTING, root) {
+fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
+    for (key, value) in collector.fields(LaneKey::SETTING, root) {
         match &*plain(&key) {
             "contents" => {
                 for content in value.each() {
-                    let lane = finder.turn_of(content);
-                    turn(finder, lane, content);
+                    let lane = collector.turn_of(content);
+                    turn(collector, lane, content);
                 }
             }
             "systeminstruction" => {
-                let lane = finder.turn(Role::System);
-                turn(finder, lane, value);
+                let lane = collector.turn(Role::System);
+                turn(collector, lane, value);
             }
-            "generatecontentrequest" => prompt(finder, value),
-            _ => finder.other(LaneKey::SETTING, &key, value),
+            "generatecontentrequest" => prompt(collector, value),
+            _ => collector.other(LaneKey::SETTING, &key, value),
         }
     }
 }
 
-fn turn(finder: &mut Finder<'_>, lane: LaneKey, content: Value<'_>) {
-    for (key, value) in finder.fields(lane, content) {
+fn turn(collector: &mut SpanCollector<'_>, lane: LaneKey, content: Value<'_>) {
+    for (key, value) in collector.fields(lane, content) {
         if key == "parts" {
             value
                 .each()
-                .for_each(|part| prompt_part(finder, lane, part));
+                .for_each(|part| prompt_part(collector, lane, part));
         } else {
-            finder.other(lane, &key, value);
+            collector.other(lane, &key, value);
         }
     }
 }
 
-fn prompt_part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
+fn prompt_part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
     let result = LaneKey {
         role: Role::Tool,
         ..lane
@@ -67,35 +67,35 @@ fn prompt_part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
     let is_signed = part
         .entries()
         .any(|(key, value)| plain(&key) == "thoughtsignature" && !value.is_empty());
-    for (key, value) in finder.fields(lane, part) {
+    for (key, value) in collector.fields(lane, part) {
         match &*plain(&key) {
             "text" if is_signed && part.flag("thought") => {}
-            "text" => finder.text(lane.joining(), value),
+            "text" => collector.text(lane.joining(), value),
             "functioncall" | "toolcall" | "executablecode" => {}
-            "filedata" | "inlinedata" => display_name(finder, lane, value),
+            "filedata" | "inlinedata" => display_name(collector, lane, value),
             "functionresponse" | "toolresponse" | "codeexecutionresult" => {
-                for (key, value) in finder.fields(result, value) {
+                for (key, value) in collector.fields(result, value) {
                     match &*key {
-                        "response" => finder.data(result, value),
+                        "response" => collector.data(result, value),
                         "name" | "outcome" => {}
-                        _ => finder.other(result, &key, value),
+                        _ => collector.other(result, &key, value),
                     }
                 }
             }
-            _ => finder.other(lane, &key, value),
+            _ => collector.other(lane, &key, value),
         }
     }
 }
 
-fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
+fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*plain(&key) {
             "candidates" => {
-                finder.signals.shaped = true;
+                collector.signals.is_answer = true;
                 value
                     .each()
                     .enumerate()
-                    .for_each(|(position, it)| candidate(finder, it, position));
+                    .for_each(|(position, it)| candidate(collector, it, position));
             }
             "promptfeedback" => {
                 if value
@@ -103,30 +103,30 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
                     .any(|(key, reason)| plain(&key) == "blockreason" && !reason.is_empty())
                 {
                     (
-                        finder.signals.shaped,
-                        finder.signals.finishing,
-                        finder.signals.filtered,
+                        collector.signals.is_answer,
+                        collector.signals.finishing,
+                        collector.signals.filtered,
                     ) = (true, true, true);
                 }
-                finder.unknown(LaneKey::ECHO, value);
+                collector.unknown(LaneKey::MASK_ONLY, value);
             }
-            _ => finder.envelope(&key, value),
+            _ => collector.envelope(&key, value),
         }
     }
 }
 
-fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
+fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: usize) {
     let lane = LaneKey {
-        choice: finder.index(candidate, position),
+        choice: collector.index(candidate, position),
         ..LaneKey::ANSWER
     };
-    for (key, value) in finder.fields(lane, candidate) {
+    for (key, value) in collector.fields(lane, candidate) {
         match &*plain(&key) {
             "content" => {
-                for (key, value) in finder.fields(lane, value) {
+                for (key, value) in collector.fields(lane, value) {
                     match &*key {
-                        "parts" => value.each().for_each(|it| part(finder, lane, it)),
-                        _ => finder.other(lane.aside(), &key, value),
+                        "parts" => value.each().for_each(|it| part(collector, lane, it)),
+                        _ => collector.other(lane.auxiliary(), &key, value),
                     }
                 }
             }
@@ -141,10 +141,10 @@ fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
                         "RECITATION",
                         "MODEL_ARMOR",
                     ];
-                    finder.signals.filtered |=
+                    collector.signals.filtered |=
                         filters.iter().any(|filter| reason.ends_with(filter));
-                    finder.signals.finishing = true;
-                    finder.close(Close::choice(lane.choice));
+                    collector.signals.finishing = true;
+                    collector.close(Close::choice(lane.choice));
                 }
             }
             "groundingmetadata" => {
@@ -152,65 +152,65 @@ fn candidate(finder: &mut Finder<'_>, candidate: Value<'_>, position: usize) {
                 let supports = value
                     .entries()
                     .filter(|(key, _)| plain(key) == "groundingsupports");
-                supports.for_each(|(_, supports)| finder.spelled(supports));
-                finder.unknown(lane.aside(), value);
+                supports.for_each(|(_, supports)| collector.token_copy(supports));
+                collector.unknown(lane.auxiliary(), value);
             }
-            _ => finder.other(lane.aside(), &key, value),
+            _ => collector.other(lane.auxiliary(), &key, value),
         }
     }
 }
 
-fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
+fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
     let written = lane.of_kind(if part.flag("thought") {
-        Kind::Reasoning
+        LaneKind::Reasoning
     } else {
-        Kind::Prose
+        LaneKind::Prose
     });
-    for (key, value) in finder.fields(lane, part) {
+    for (key, value) in collector.fields(lane, part) {
         match &*plain(&key) {
-            "text" => finder.text(written, value),
-            "functioncall" if value.kind() == Type::Object => function_call(finder, lane, value),
+            "text" => collector.text(written, value),
+            "functioncall" if value.kind() == Type::Object => function_call(collector, lane, value),
             name @ ("toolcall" | "executablecode") => {
-                let tool = finder.tool(lane.single(), name, true);
+                let tool = collector.tool(lane.single(), name, true);
                 let arguments = value
                     .entries()
                     .filter(|(key, _)| key != "language" && key != "id");
-                arguments.for_each(|(_, argument)| finder.data(tool, argument));
+                arguments.for_each(|(_, argument)| collector.data(tool, argument));
             }
             "codeexecutionresult" | "toolresponse" | "functionresponse" => {
-                finder.unknown(lane.aside(), value)
+                collector.unknown(lane.auxiliary(), value)
             }
-            "partmetadata" => finder.data(lane.aside(), value),
-            "filedata" | "inlinedata" => display_name(finder, lane.aside(), value),
+            "partmetadata" => collector.data(lane.auxiliary(), value),
+            "filedata" | "inlinedata" => display_name(collector, lane.auxiliary(), value),
             "audiotranscription" => {
-                for (key, value) in finder.fields(lane, value) {
+                for (key, value) in collector.fields(lane, value) {
                     match &*key {
-                        "text" => finder.text(LaneKey { part: 1, ..lane }, value),
-                        "words" => finder.spelled(value),
-                        _ => finder.other(lane.aside(), &key, value),
+                        "text" => collector.text(LaneKey { part: 1, ..lane }, value),
+                        "words" => collector.token_copy(value),
+                        _ => collector.other(lane.auxiliary(), &key, value),
                     }
                 }
             }
-            _ => finder.other(written, &key, value),
+            _ => collector.other(written, &key, value),
         }
     }
 }
 
 /// The only text in a media part.
-fn display_name(finder: &mut Finder<'_>, lane: LaneKey, media: Value<'_>) {
+fn display_name(collector: &mut SpanCollector<'_>, lane: LaneKey, media: Value<'_>) {
     media
         .entries()
         .filter(|(key, _)| plain(key) == "displayname")
-        .for_each(|(_, name)| finder.data(lane, name));
+        .for_each(|(_, name)| collector.data(lane, name));
 }
 
-fn function_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
+fn function_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'_>) {
     let (name, fields) = (call.tag("name"), call.fields());
     let continues = fields
         .iter()
         .any(|(key, value)| plain(key) == "willcontinue" && value.kind() == Type::True);
     let is_whole = !continues && !name.is_empty();
-    let tool = finder.tool(
+    let tool = collector.tool(
         if is_whole {
             lane.single()
         } else {
@@ -237,14 +237,14 @@ fn function_call(finder: &mut Finder<'_>, lane: LaneKey, call: Value<'_>) {
                         .unwrap_or_default();
                     pieces
                         .into_iter()
-                        .for_each(|(_, piece)| finder.fragment(tool, &path, piece));
+                        .for_each(|(_, piece)| collector.fragment(tool, &path, piece));
                 }
             }
-            _ => finder.data(tool, value),
+            _ => collector.data(tool, value),
         }
     }
     if !continues && !is_whole {
-        finder.close(Close {
+        collector.close(Close {
             reusable: true,
             ..Close::item(tool)
         });

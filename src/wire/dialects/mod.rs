@@ -6,16 +6,16 @@ pub(super) mod gemini;
 pub(super) mod ollama;
 pub(super) mod responses;
 
-use super::finder::Finder;
+use super::collector::SpanCollector;
 use super::framing::Framing;
 use super::json::Value;
 use crate::rejection::Rejection;
 
 pub(super) struct Api {
     pub(super) name: &'static str,
-    pub(super) prompt: fn(&mut Finder<'_>, Value<'_>),
+    pub(super) prompt: fn(&mut SpanCollector<'_>, Value<'_>),
     /// Reads a whole answer and a stream's event alike.
-    pub(super) answer: fn(&mut Finder<'_>, Value<'_>),
+    pub(super) answer: fn(&mut SpanCollector<'_>, Value<'_>),
     pub(super) error_body: fn(&Rejection) -> serde_json::Value,
     /// The documents that carry an error in-band, given the number of events sent before.
     pub(super) error_events: fn(&Rejection, usize) -> Vec<serde_json::Value>,

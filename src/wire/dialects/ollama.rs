@@ -6,8 +6,8 @@ use super::{Api, Ending, chat};
 use crate::rejection::Rejection;
 use crate::text::Role;
 use crate::wire::Unreadable;
-use crate::wire::event::{Kind, LaneKey};
-use crate::wire::finder::Finder;
+use crate::wire::collector::SpanCollector;
+use crate::wire::event::{LaneKey, LaneKind};
 use crate::wire::framing::Framing;
 use crate::wire::json::{Type, Value};
 
@@ -22,59 +22,61 @@ pub(in crate::wire) const API: Api = Api {
     ..chat::API
 };
 
-fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
+fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*key {
-            "messages" => value.each().for_each(|message| chat::turn(finder, message)),
-            "context" if !value.is_empty() => finder.refuse(Unreadable::TokenIds),
+            "messages" => value
+                .each()
+                .for_each(|message| chat::turn(collector, message)),
+            "context" if !value.is_empty() => collector.refuse(Unreadable::TokenIds),
             "prompt" | "suffix" | "system" | "template" => {
-                let lane = finder.turn(if key == "prompt" || key == "suffix" {
+                let lane = collector.turn(if key == "prompt" || key == "suffix" {
                     Role::User
                 } else {
                     Role::System
                 });
-                finder.text(lane, value);
+                collector.text(lane, value);
             }
-            _ => finder.other(LaneKey::SETTING, &key, value),
+            _ => collector.other(LaneKey::SETTING, &key, value),
         }
     }
 }
 
-fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
+fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     let lane = LaneKey::ANSWER;
     for (key, value) in root.fields() {
         match &*key {
             "message" => {
-                for (key, value) in finder.fields(lane, value) {
-                    if !written(finder, lane, &key, value) {
-                        finder.other(lane.of_kind(Kind::Aside), &key, value);
+                for (key, value) in collector.fields(lane, value) {
+                    if !written(collector, lane, &key, value) {
+                        collector.other(lane.of_kind(LaneKind::Auxiliary), &key, value);
                     }
                 }
             }
-            "context" => finder.spelled(value),
+            "context" => collector.token_copy(value),
             "image" => {}
             "done" if value.kind() == Type::True => {
                 (
-                    finder.signals.shaped,
-                    finder.signals.finishing,
-                    finder.signals.last,
+                    collector.signals.is_answer,
+                    collector.signals.finishing,
+                    collector.signals.last,
                 ) = (true, true, true);
             }
-            _ if written(finder, LaneKey { item: 1, ..lane }, &key, value) => {}
-            _ => finder.envelope(&key, value),
+            _ if written(collector, LaneKey { item: 1, ..lane }, &key, value) => {}
+            _ => collector.envelope(&key, value),
         }
     }
 }
 
 /// Locates what the model wrote, in a chat's message or at the top of a generation. False for any other key.
-fn written(finder: &mut Finder<'_>, lane: LaneKey, key: &str, value: Value<'_>) -> bool {
+fn written(collector: &mut SpanCollector<'_>, lane: LaneKey, key: &str, value: Value<'_>) -> bool {
     match key {
-        "content" => finder.text(lane, value),
-        "response" => finder.text(LaneKey { part: 1, ..lane }, value),
-        "thinking" => finder.text(lane.of_kind(Kind::Reasoning), value),
+        "content" => collector.text(lane, value),
+        "response" => collector.text(LaneKey { part: 1, ..lane }, value),
+        "thinking" => collector.text(lane.of_kind(LaneKind::Reasoning), value),
         "tool_calls" => value
             .each()
-            .for_each(|call| chat::tool_call(finder, lane.single(), call)),
+            .for_each(|call| chat::tool_call(collector, lane.single(), call)),
         _ => return false,
     }
     true

@@ -3,8 +3,8 @@
 use super::{Api, Ending, chat};
 use crate::rejection::Rejection;
 use crate::text::Role;
-use crate::wire::event::{Close, Kind, LaneKey, Life};
-use crate::wire::finder::{Finder, hash};
+use crate::wire::collector::{SpanCollector, hash};
+use crate::wire::event::{Close, Continuity, LaneKey, LaneKind};
 use crate::wire::json::{Type, Value};
 
 pub(in crate::wire) const API: Api = Api {
@@ -53,53 +53,53 @@ fn is_call_detail(item_type: &str, key: &str) -> bool {
     key == "name" || (item_type == "image_generation_call" && key == "result")
 }
 
-fn prompt(finder: &mut Finder<'_>, root: Value<'_>) {
+fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         let role = match &*key {
             "input" => {
-                value.each().for_each(|item| input_item(finder, item));
+                value.each().for_each(|item| input_item(collector, item));
                 continue;
             }
             "instructions" => Role::System,
             "prompt" => Role::User,
             _ => Role::Other,
         };
-        let lane = finder.turn(role);
+        let lane = collector.turn(role);
         if let Some(variables) = value.get("variables").filter(|_| key == "prompt") {
             variables
                 .entries()
-                .for_each(|(_, variable)| finder.content(lane, variable));
+                .for_each(|(_, variable)| collector.content(lane, variable));
         } else {
-            finder.other(lane, &key, value);
+            collector.other(lane, &key, value);
         }
     }
 }
 
-fn input_item(finder: &mut Finder<'_>, item: Value<'_>) {
+fn input_item(collector: &mut SpanCollector<'_>, item: Value<'_>) {
     let item_type = item.tag("type");
     let is_call = is_hosted(&item_type).is_some();
     let lane = match &*item_type {
-        "reasoning" | "compaction" => finder.turn(Role::Assistant),
+        "reasoning" | "compaction" => collector.turn(Role::Assistant),
         "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
             LaneKey::SETTING
         }
-        _ if is_call || item_type.ends_with("_output") => finder.turn(Role::Tool),
-        _ => finder.turn_of(item),
+        _ if is_call || item_type.ends_with("_output") => collector.turn(Role::Tool),
+        _ => collector.turn_of(item),
     };
-    for (key, value) in finder.fields(lane, item) {
+    for (key, value) in collector.fields(lane, item) {
         match &*key {
-            "content" | "output" => finder.content(lane, value),
+            "content" | "output" => collector.content(lane, value),
             _ if is_call && (is_argument(&key) || is_call_detail(&item_type, &key)) => {}
-            _ => finder.other(lane, &key, value),
+            _ => collector.other(lane, &key, value),
         }
     }
 }
 
-fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
+fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     let event_type = root.tag("type");
-    if event_type.is_empty() || finder.whole {
-        response(finder, root, Life::Single);
-        finder.signals.last = finder.signals.shaped;
+    if event_type.is_empty() || collector.whole {
+        response(collector, root, Continuity::Single);
+        collector.signals.last = collector.signals.is_answer;
         return;
     }
     let name = event_type.strip_prefix("response.").unwrap_or(&event_type);
@@ -119,43 +119,45 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
             .map(|n| n | SUMMARY)
             .or(root.number("content_index"))
             .unwrap_or(0),
-        life: if step == "done" {
-            Life::Repeat
+        continuity: if step == "done" {
+            Continuity::Repeat
         } else {
-            Life::Stream
+            Continuity::Stream
         },
         ..LaneKey::ANSWER
     };
     for (key, value) in root.fields() {
         match (&*key, subject) {
             (_, "error") if key != "type" => {
-                finder.signals.failed = true;
-                finder.data(LaneKey::ECHO, value);
+                collector.signals.failed = true;
+                collector.data(LaneKey::MASK_ONLY, value);
             }
             ("response", _) => {
-                finder.hints_in(value);
-                response(finder, value, Life::Repeat);
+                collector.hints_in(value);
+                response(collector, value, Continuity::Repeat);
                 // A failed response is a normal end, with its error inside.
-                finder.signals.unfinished |= std::mem::take(&mut finder.signals.failed);
+                collector.signals.unfinished |= std::mem::take(&mut collector.signals.failed);
             }
-            ("error", _) => finder.envelope(&key, value),
-            ("item", _) => output_item(finder, lane, value),
+            ("error", _) => collector.envelope(&key, value),
+            ("item", _) => output_item(collector, lane, value),
             ("part", _) => part(
-                finder,
+                collector,
                 lane.of_kind(if lane.part & SUMMARY == 0 {
-                    Kind::Prose
+                    LaneKind::Prose
                 } else {
-                    Kind::Reasoning
+                    LaneKind::Reasoning
                 }),
                 value,
             ),
-            ("annotation", _) => finder.unknown(lane.aside(), value),
-            ("delta" | "text", "output_text") => finder.text(lane.joining(), value),
-            ("delta" | "refusal", "refusal") => finder.text(lane.of_kind(Kind::Refusal), value),
-            ("delta" | "text", "reasoning" | "reasoning_text" | "reasoning_summary_text") => {
-                finder.text(lane.of_kind(Kind::Reasoning), value)
+            ("annotation", _) => collector.unknown(lane.auxiliary(), value),
+            ("delta" | "text", "output_text") => collector.text(lane.joining(), value),
+            ("delta" | "refusal", "refusal") => {
+                collector.text(lane.of_kind(LaneKind::Refusal), value)
             }
-            ("delta", "audio.transcript") => finder.text(lane, value),
+            ("delta" | "text", "reasoning" | "reasoning_text" | "reasoning_summary_text") => {
+                collector.text(lane.of_kind(LaneKind::Reasoning), value)
+            }
+            ("delta", "audio.transcript") => collector.text(lane, value),
             ("delta", "audio") | ("name", _)
                 if subject == "audio" || subject.ends_with("_arguments") => {}
             (
@@ -166,24 +168,24 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
                 | "code_interpreter_call_code"
                 | "shell_call_command",
             ) if key == "delta" || is_argument(&key) => {
-                let tool = finder.tool(lane, "", false);
-                finder.arguments(tool, value);
+                let tool = collector.tool(lane, "", false);
+                collector.arguments(tool, value);
             }
             ("delta", "shell_call_output_content") => {
-                for (pipe, text) in finder.fields(lane, value) {
-                    finder.text(
+                for (pipe, text) in collector.fields(lane, value) {
+                    collector.text(
                         LaneKey {
                             part: hash((root.number("command_index"), pipe)),
-                            ..lane.of_kind(Kind::Aside)
+                            ..lane.of_kind(LaneKind::Auxiliary)
                         },
                         text,
                     );
                 }
             }
             (_, "shell_call_output_content" | "image_generation_call") => {
-                finder.other(lane.of_kind(Kind::Aside), &key, value)
+                collector.other(lane.of_kind(LaneKind::Auxiliary), &key, value)
             }
-            _ => finder.other(
+            _ => collector.other(
                 LaneKey {
                     part: hash(subject),
                     ..lane
@@ -194,33 +196,33 @@ fn answer(finder: &mut Finder<'_>, root: Value<'_>) {
         }
     }
     match (subject, step) {
-        ("output_item", "done") => finder.close(Close::item(lane)),
+        ("output_item", "done") => collector.close(Close::item(lane)),
         (
             "output_text" | "refusal" | "reasoning" | "reasoning_text" | "reasoning_summary_text",
             "done",
         ) => {
-            finder.close(Close {
+            collector.close(Close {
                 part: Some(lane.part),
                 ..Close::item(lane)
             });
         }
         ("completed" | "incomplete" | "failed", "") => {
-            (finder.signals.finishing, finder.signals.last) = (true, true)
+            (collector.signals.finishing, collector.signals.last) = (true, true)
         }
         _ => {}
     }
 }
 
-fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
-    for (key, value) in finder.fields(LaneKey::ANSWER, response) {
+fn response(collector: &mut SpanCollector<'_>, response: Value<'_>, continuity: Continuity) {
+    for (key, value) in collector.fields(LaneKey::ANSWER, response) {
         match &*key {
             "output" => {
-                finder.signals.shaped = value.kind() == Type::Array;
+                collector.signals.is_answer = value.kind() == Type::Array;
                 value.each().for_each(|item| {
                     output_item(
-                        finder,
+                        collector,
                         LaneKey {
-                            life,
+                            continuity,
                             ..LaneKey::ANSWER
                         },
                         item,
@@ -228,18 +230,18 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
                 });
             }
             "status" => {
-                finder.signals.unfinished = value
+                collector.signals.unfinished = value
                     .as_str()
                     .is_some_and(|it| it != "completed" && it != "incomplete")
             }
             "incomplete_details" => {
-                finder.signals.filtered |= value.tag("reason") == "content_filter"
+                collector.signals.filtered |= value.tag("reason") == "content_filter"
             }
             "error" => {
                 let code = value.tag("code");
-                finder.signals.filtered |=
+                collector.signals.filtered |=
                     code.contains("policy") || code == "invalid_prompt" || code == "content_filter";
-                finder.envelope(&key, value);
+                collector.envelope(&key, value);
             }
             // The request, repeated. Its instructions may well name what is banned.
             "instructions"
@@ -256,14 +258,14 @@ fn response(finder: &mut Finder<'_>, response: Value<'_>, life: Life) {
             | "safety_identifier"
             | "prompt_cache_key"
             | "prompt_cache_retention" => {
-                finder.other(LaneKey::ECHO, &key, value);
+                collector.other(LaneKey::MASK_ONLY, &key, value);
             }
-            _ => finder.envelope(&key, value),
+            _ => collector.envelope(&key, value),
         }
     }
 }
 
-fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
+fn output_item(collector: &mut SpanCollector<'_>, lane: LaneKey, item: Value<'_>) {
     let item_type = item.tag("type");
     if let Some(hosted) = is_hosted(&item_type) {
         let name = Some(item.tag("name"))
@@ -273,15 +275,15 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
             .fields()
             .into_iter()
             .partition(|(key, _)| is_argument(key));
-        let tool = finder.tool(lane, &name, hosted);
+        let tool = collector.tool(lane, &name, hosted);
         arguments
             .into_iter()
-            .for_each(|(_, value)| finder.arguments(tool, value));
+            .for_each(|(_, value)| collector.arguments(tool, value));
         for (key, value) in rest
             .into_iter()
             .filter(|(key, _)| !is_call_detail(&item_type, key))
         {
-            finder.other(lane.aside(), &key, value);
+            collector.other(lane.auxiliary(), &key, value);
         }
         return;
     }
@@ -292,30 +294,30 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
                 parts.each().all(|it| it.tag("type").starts_with("input_"))
             }) && matches!(&*item.tag("role"), "user" | "system" | "developer") =>
         {
-            return finder.unknown(LaneKey::ECHO, item);
+            return collector.unknown(LaneKey::MASK_ONLY, item);
         }
         "message" => lane,
-        "reasoning" | "compaction" => lane.of_kind(Kind::Reasoning),
+        "reasoning" | "compaction" => lane.of_kind(LaneKind::Reasoning),
         "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
-            return finder.unknown(LaneKey::ECHO, item);
+            return collector.unknown(LaneKey::MASK_ONLY, item);
         }
         _ if item_type.ends_with("_call_output") || item_type == "program_output" => {
-            return finder.unknown(lane.aside(), item);
+            return collector.unknown(lane.auxiliary(), item);
         }
-        _ => return finder.unknown(lane.single(), item),
+        _ => return collector.unknown(lane.single(), item),
     };
     for (key, value) in item.fields() {
         let first = match &*key {
             "content" => 0,
             "summary" => SUMMARY,
             _ => {
-                finder.other(lane.aside(), &key, value);
+                collector.other(lane.auxiliary(), &key, value);
                 continue;
             }
         };
         (first..).zip(value.each()).for_each(|(number, it)| {
             part(
-                finder,
+                collector,
                 LaneKey {
                     part: number,
                     ..lane
@@ -326,17 +328,17 @@ fn output_item(finder: &mut Finder<'_>, lane: LaneKey, item: Value<'_>) {
     }
 }
 
-fn part(finder: &mut Finder<'_>, lane: LaneKey, part: Value<'_>) {
+fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
     let lane = match &*part.tag("type") {
-        "reasoning_text" | "summary_text" => lane.of_kind(Kind::Reasoning),
-        "refusal" => lane.of_kind(Kind::Refusal),
-        "output_text" | "text" if lane.kind == Kind::Prose => lane.joining(),
-        _ => return finder.unknown(lane.single(), part),
+        "reasoning_text" | "summary_text" => lane.of_kind(LaneKind::Reasoning),
+        "refusal" => lane.of_kind(LaneKind::Refusal),
+        "output_text" | "text" if lane.kind == LaneKind::Prose => lane.joining(),
+        _ => return collector.unknown(lane.single(), part),
     };
     for (key, value) in part.fields() {
         match &*key {
-            "text" | "refusal" => finder.text(lane, value),
-            _ => finder.other(lane.aside(), &key, value),
+            "text" | "refusal" => collector.text(lane, value),
+            _ => collector.other(lane.auxiliary(), &key, value),
         }
     }
 }

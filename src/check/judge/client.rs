@@ -66,7 +66,7 @@ impl Client {
 impl Default for Client {
     #[cfg(feature = "judge-client")]
     fn default() -> Self {
-        Self::new(super::https::https_client())
+        Self::new(crate::io::https::https_client())
     }
 
     #[cfg(not(feature = "judge-client"))]

@@ -1,15 +1,13 @@
 //! Asks each side's judge about an answer, and joins what they find.
 
 mod client;
-#[cfg(feature = "judge-client")]
-mod https;
+
 mod prompt;
 mod ruling;
 mod sides;
 
 pub(crate) use client::Client;
-#[cfg(feature = "cli")]
-pub(crate) use https::{HttpsClient, https_client};
+
 #[cfg(feature = "cli")]
 pub(crate) use ruling::locate;
 pub(crate) use sides::{judge, not_checked, subjects};

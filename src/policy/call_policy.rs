@@ -15,7 +15,7 @@ use crate::verdict::Stage;
 
 const MAX_FURTHER: usize = 64;
 
-pub(crate) struct Scope {
+pub(crate) struct CallPolicy {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) context: ProviderCallContext,
     /// Places in the model. The own configuration, if there is one, comes first.
@@ -34,7 +34,7 @@ pub(crate) struct List<'a> {
     pub(crate) settings: &'a TermList,
     pub(crate) terms: &'a ListTerms,
     /// Its required terms apply.
-    pub(crate) demands: bool,
+    pub(crate) checks_required: bool,
 }
 
 impl Model {
@@ -60,7 +60,7 @@ impl Model {
     }
 }
 
-impl Scope {
+impl CallPolicy {
     pub(crate) fn new(
         snapshot: Arc<Snapshot>,
         context: Option<ProviderCallContext>,
@@ -148,15 +148,15 @@ impl Scope {
             .filter(|(number, _)| applies[*number])
             .map(move |&(number, stated)| {
                 let terms = &self.snapshot.lists[number];
-                let demands = stated
+                let checks_required = stated
                     && stage == Stage::Answer
                     && !self.is_tool_step()
-                    && !terms.demanded.is_empty();
+                    && !terms.required_indices.is_empty();
                 List {
                     number,
                     settings: &self.model().term_lists[number],
                     terms,
-                    demands,
+                    checks_required,
                 }
             })
     }
@@ -204,7 +204,7 @@ impl Scope {
     pub(crate) fn holding_list(&self) -> Option<List<'_>> {
         self.lists(Stage::Answer).find(|list| {
             let needs_all_prose =
-                list.settings.stream == StreamMode::Hold || !list.terms.demanded.is_empty();
+                list.settings.stream == StreamMode::Hold || !list.terms.required_indices.is_empty();
             list.terms.unreadable.is_some()
                 || match list.settings.action {
                     Action::Retry | Action::Approval => true,

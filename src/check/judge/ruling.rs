@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::meter;
-use crate::policy::Bench;
+use crate::policy::JudgeTarget;
 use crate::stream::unfenced;
 use crate::verdict::Violation;
 
@@ -28,7 +28,7 @@ pub(super) fn comparable(text: &str) -> String {
 
 /// The verified violations, or what makes the answer unusable. `text` is already `comparable`.
 pub(super) fn violations(
-    bench: &Bench<'_>,
+    target: &JudgeTarget<'_>,
     answer: &[u8],
     text: &str,
 ) -> Result<Vec<Violation>, &'static str> {
@@ -53,7 +53,7 @@ pub(super) fn violations(
         let number = claim["rule"]
             .as_u64()
             .or_else(|| claim["rule"].as_str()?.trim().parse().ok())?;
-        let (set, rule) = bench
+        let (set, rule) = target
             .rules
             .get(usize::try_from(number).ok()?.checked_sub(1)?)?;
         let passage = claim["passage"].as_str()?.trim();

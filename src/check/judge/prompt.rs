@@ -6,13 +6,16 @@ use serde_json::json;
 use tower::BoxError;
 
 use crate::body::GuardBody;
-use crate::policy::Bench;
+use crate::policy::JudgeTarget;
 use crate::random;
 
-pub(super) fn request(bench: &Bench<'_>, text: &str) -> Result<Request<GuardBody>, BoxError> {
+pub(super) fn request(
+    target: &JudgeTarget<'_>,
+    text: &str,
+) -> Result<Request<GuardBody>, BoxError> {
     // The text cannot know the marker, so it cannot close the block and go on as instructions.
     let marker = random::token().map_err(|error| error.to_string())?;
-    let numbered = bench.rules.iter().zip(1..).map(|((_, rule), number)| {
+    let numbered = target.rules.iter().zip(1..).map(|((_, rule), number)| {
         format!(
             "{number}. {}\n",
             rule.split_whitespace().collect::<Vec<_>>().join(" ")
@@ -34,7 +37,7 @@ pub(super) fn request(bench: &Bench<'_>, text: &str) -> Result<Request<GuardBody
         "additionalProperties": false,
     });
     let body = json!({
-        "model": bench.model,
+        "model": target.model,
         "temperature": 0,
         "stream": false,
         "messages": [
@@ -48,10 +51,10 @@ pub(super) fn request(bench: &Bench<'_>, text: &str) -> Result<Request<GuardBody
             "additionalProperties": false,
         }}},
     });
-    let mut request = Request::post(bench.provider.url_of("/v1/chat/completions"))
+    let mut request = Request::post(target.provider.url_of("/v1/chat/completions"))
         .header(CONTENT_TYPE, "application/json")
         .header(ACCEPT_ENCODING, "identity");
-    if let Some(authorization) = &bench.authorization {
+    if let Some(authorization) = &target.authorization {
         request = request.header(AUTHORIZATION, authorization);
     }
     Ok(request.body(body.to_string().into())?)

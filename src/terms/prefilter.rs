@@ -2,7 +2,7 @@
 
 use super::chars::WORD;
 
-/// The gate reads this many bytes at a position, so buffers are padded by as many.
+/// The prefilter reads this many bytes at a position, so buffers are padded by as many.
 pub(super) const REACH: usize = 16;
 /// A term that does not begin with a whole word is keyed by as many of its first bytes as it has, among these. Each
 /// length in use costs a probe, and the last is three Han or kana characters.
@@ -10,14 +10,14 @@ const PREFIXES: [usize; 6] = [1, 2, 3, 4, 6, 9];
 /// The fraction of the golden ratio, which spreads bits well.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
-pub(super) struct Gate {
+pub(super) struct TermPrefilter {
     blocks: Vec<u64>,
     /// Bit `n` says that some term is keyed by its first `n` bytes: those that begin in a word, and the others.
     stem_lengths: u16,
     symbol_lengths: u16,
 }
 
-/// How a term enters the gate.
+/// How a term enters the prefilter.
 #[derive(Clone, Copy)]
 pub(super) enum Key {
     /// By its first word, of this length.
@@ -38,7 +38,7 @@ impl Key {
     }
 }
 
-impl Gate {
+impl TermPrefilter {
     /// With 32 bits or more for each term, under one absent word in a hundred gets through.
     pub(super) fn with_capacity(terms: usize) -> Self {
         Self {

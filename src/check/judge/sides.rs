@@ -9,7 +9,7 @@ use super::client::Client;
 use super::{prompt, ruling};
 use crate::finding::{Finding, Rank, id};
 use crate::meter;
-use crate::policy::{Judge, Mode, Scope};
+use crate::policy::{CallPolicy, Judge, Mode};
 use crate::stream::Choice;
 use crate::terms::has_words;
 use crate::text::Text;
@@ -26,7 +26,7 @@ pub(crate) struct Subject {
 }
 
 /// Each choice's finished text, or in a tool step the arguments of its writing calls.
-pub(crate) fn subjects(scope: &Scope, texts: &[Text]) -> Vec<Subject> {
+pub(crate) fn subjects(scope: &CallPolicy, texts: &[Text]) -> Vec<Subject> {
     let detector = &scope.snapshot.detector;
     let of_choice = |choice: Choice<'_>| {
         if scope.is_tool_step() {
@@ -66,7 +66,11 @@ pub(crate) fn subjects(scope: &Scope, texts: &[Text]) -> Vec<Subject> {
 }
 
 /// The findings of all sides, ranked by the strictest mode among them.
-pub(crate) async fn judge(scope: &Scope, client: &Client, subjects: &[Subject]) -> Vec<Finding> {
+pub(crate) async fn judge(
+    scope: &CallPolicy,
+    client: &Client,
+    subjects: &[Subject],
+) -> Vec<Finding> {
     let mut calls = Vec::new();
     for (side, judge) in scope
         .sides()
@@ -99,7 +103,7 @@ pub(crate) async fn judge(scope: &Scope, client: &Client, subjects: &[Subject]) 
 }
 
 /// The finding that a judge did not check the answer, which blocks unless all sides only report.
-pub(crate) fn not_checked(scope: &Scope, why: &str) -> Finding {
+pub(crate) fn not_checked(scope: &CallPolicy, why: &str) -> Finding {
     let rank = if scope.judge_mode() == Mode::Block {
         Rank::NotChecked
     } else {
@@ -125,18 +129,18 @@ fn broken(rank: Rank, violation: &Violation) -> Finding {
 }
 
 async fn ask(
-    scope: &Scope,
+    scope: &CallPolicy,
     client: &Client,
     side: i64,
     judge: &Judge,
     subject: &Subject,
 ) -> Result<Vec<Violation>, String> {
     let ruling = async {
-        let bench = scope
+        let target = scope
             .model()
-            .bench(judge, scope.model().writer_zone(scope.own()))?;
+            .judge_target(judge, scope.model().writer_zone(scope.own()))?;
         let request =
-            prompt::request(&bench, &subject.text).map_err(|_| "its request cannot be built")?;
+            prompt::request(&target, &subject.text).map_err(|_| "its request cannot be built")?;
         let start = Instant::now();
         let answer = tokio::time::timeout(
             Duration::from_secs(judge.timeout_secs),
@@ -146,7 +150,7 @@ async fn ask(
         meter::time(meter::JUDGE_SECONDS, &[], start.elapsed());
         let answer =
             answer.map_err(|_| format!("it took longer than {} s", judge.timeout_secs))??;
-        ruling::violations(&bench, &answer, &subject.comparable)
+        ruling::violations(&target, &answer, &subject.comparable)
             .map_err(|fault| format!("its answer {fault}"))
     };
     ruling.await.inspect_err(|why| {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use super::Unreadable;
-use super::event::{Close, Event, Kind, LaneKey, Life, Piece, Signals, Slot, Span};
+use super::event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
 use super::json::{Document, Type, Value};
 use super::keys::{is_for_tool_server, is_free_form, is_media, is_opaque, spells_text};
 use crate::text::Role;
@@ -21,7 +21,7 @@ pub(super) fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-pub(super) struct Finder<'a> {
+pub(super) struct SpanCollector<'a> {
     event: &'a mut Event,
     pub(super) signals: Signals,
     /// This is a whole body, not an event of a stream.
@@ -30,7 +30,7 @@ pub(super) struct Finder<'a> {
     serial: u64,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> SpanCollector<'a> {
     /// Parses `range` of `text`, whose positions are those of the event, and lets `walk` locate its text.
     pub(super) fn run(
         event: &'a mut Event,
@@ -40,17 +40,17 @@ impl<'a> Finder<'a> {
         walk: impl FnOnce(&mut Self, Value<'_>),
     ) -> Result<(), Unreadable> {
         let document = Document::parse(text, range)?;
-        let mut finder = Self {
+        let mut collector = Self {
             event,
             signals: Signals::default(),
             whole,
             fault: None,
             serial: 0,
         };
-        finder.hints_in(document.root());
-        walk(&mut finder, document.root());
-        finder.event.signals = finder.signals;
-        finder
+        collector.hints_in(document.root());
+        walk(&mut collector, document.root());
+        collector.event.signals = collector.signals;
+        collector
             .fault
             .or(document.is_ambiguous().then_some(Unreadable::Ambiguous))
             .map_or(Ok(()), Err)
@@ -118,7 +118,7 @@ impl<'a> Finder<'a> {
     }
 
     fn member(&mut self, lane: LaneKey, name: Cow<'_, str>, value: Value<'_>) {
-        let is_tool = lane.kind == Kind::Tool;
+        let is_tool = lane.kind == LaneKind::Tool;
         match value.kind() {
             Type::Array => value.each().for_each(|element| self.data(lane, element)),
             Type::Object => {
@@ -129,7 +129,12 @@ impl<'a> Finder<'a> {
                             .bytes()
                             .all(|it| it.is_ascii_alphabetic() || it == b'_');
                     if !is_plain && !is_tool {
-                        self.push(lane.single().of_kind(Kind::Echo), Piece::Text, "", key);
+                        self.push(
+                            lane.single().of_kind(LaneKind::MaskOnly),
+                            Piece::Text,
+                            "",
+                            key,
+                        );
                     }
                     self.member(lane, name, member);
                 }
@@ -149,14 +154,15 @@ impl<'a> Finder<'a> {
 
     /// A member that the dialect does not name.
     pub(super) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
-        let is_setting = lane.role == Role::Other || lane.kind == Kind::Echo;
+        let is_setting = lane.role == Role::Other || lane.kind == LaneKind::MaskOnly;
         let own = || LaneKey {
             part: hash((lane.part, key)),
             ..lane
         };
         if spells_text(key, value) && lane.role == Role::Assistant {
-            self.spelled(value);
-        } else if is_free_form(key, value) && (self.whole || lane.life != Life::Stream) {
+            self.token_copy(value);
+        } else if is_free_form(key, value) && (self.whole || lane.continuity != Continuity::Stream)
+        {
             self.data(own().single(), value);
         } else if !(is_opaque(key) || (is_setting && is_for_tool_server(key)))
             && value.contains(Type::String)
@@ -170,13 +176,13 @@ impl<'a> Finder<'a> {
         match key {
             "error" => {
                 self.signals.failed |= !value.is_empty() && value.kind() != Type::False;
-                self.data(LaneKey::ECHO, value);
+                self.data(LaneKey::MASK_ONLY, value);
             }
             "guardrails" => {
                 self.event.hint_slot = Some((value.range(), ""));
-                self.data(LaneKey::ECHO, value);
+                self.data(LaneKey::MASK_ONLY, value);
             }
-            _ => self.other(LaneKey::ANSWER.aside(), key, value),
+            _ => self.other(LaneKey::ANSWER.auxiliary(), key, value),
         }
     }
 
@@ -200,8 +206,8 @@ impl<'a> Finder<'a> {
                 && !value.written().contains([' ', '\\']) => {}
             _ => {
                 // Nothing says whether a client joins these across events, so they are screened both ways.
-                if lane.life == Life::Stream {
-                    self.push(lane.aside(), Piece::Text, "", value);
+                if lane.continuity == Continuity::Stream {
+                    self.push(lane.auxiliary(), Piece::Text, "", value);
                 }
                 self.push(lane, Piece::Text, "", value);
             }
@@ -228,14 +234,14 @@ impl<'a> Finder<'a> {
 
     /// Starts or continues a tool call, and returns its lane.
     pub(super) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
-        let part = if lane.life == Life::Stream {
+        let part = if lane.continuity == Continuity::Stream {
             0
         } else {
             self.next_serial()
         };
         let lane = LaneKey {
             part,
-            ..lane.of_kind(Kind::Tool)
+            ..lane.of_kind(LaneKind::Tool)
         };
         self.add(Span {
             piece: Piece::Name { hosted },
@@ -262,9 +268,9 @@ impl<'a> Finder<'a> {
         }
     }
 
-    pub(super) fn spelled(&mut self, value: Value<'_>) {
+    pub(super) fn token_copy(&mut self, value: Value<'_>) {
         if !value.is_empty() {
-            self.event.spelled.push(value.range());
+            self.event.token_copies.push(value.range());
         }
     }
 

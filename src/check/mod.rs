@@ -1,0 +1,3 @@
+//! The checks.
+
+pub(crate) mod judge;

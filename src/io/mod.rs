@@ -1,0 +1,4 @@
+//! Bodies, headers and connections within the policy's limits.
+
+#[cfg(feature = "judge-client")]
+pub(crate) mod https;
