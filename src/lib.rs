@@ -219,6 +219,8 @@ mod cli;
 mod context;
 mod engine;
 mod finding;
+#[cfg(feature = "cli")]
+mod gateway;
 mod guardrail;
 mod io;
 mod layer;

@@ -69,14 +69,15 @@ impl Approvals {
             Action::Deny { id } => vec![decide(&store, &id, Decision::Denied).await?],
         };
         let mut out = std::io::stdout().lock();
-        Ok(lines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+        for line in lines {
+            writeln!(out, "{}", printable(&line))?;
+        }
+        Ok(())
     }
 }
 
 /// The error leaves the URL out, since it may hold a password.
-pub(super) async fn open(url: &str) -> Result<SqlStore, BoxError> {
+async fn open(url: &str) -> Result<SqlStore, BoxError> {
     Ok(SqlStore::connect(url)
         .await
         .map_err(|error| format!("the approval store cannot be opened: {error}"))?)
@@ -126,56 +127,53 @@ fn summary(call: &SuspendedCall) -> String {
 
 fn show(call: &SuspendedCall) -> Vec<String> {
     let context = call.context();
-    let configurations = context
-        .configuration()
-        .into_iter()
-        .chain(context.guardrail_configurations());
+    let mut configurations = Vec::new();
+    if let Some(own) = context.configuration() {
+        configurations.push(own.to_string());
+    }
+    for further in context.guardrail_configurations() {
+        configurations.push(further.to_string());
+    }
+    let state = state(call.decision());
+    let expires = format_rfc3339_seconds(call.expires_at());
     let mut lines = vec![
         format!("Id:              {}", call.id()),
-        format!(
-            "State:           {} at the {}",
-            state(call.decision()),
-            call.stage().as_str()
-        ),
-        format!(
-            "Expires:         {}",
-            format_rfc3339_seconds(call.expires_at())
-        ),
+        format!("State:           {state} at the {}", call.stage().as_str()),
+        format!("Expires:         {expires}"),
         format!("Correlation id:  {}", context.correlation_id()),
-        format!(
-            "Configurations:  {}",
-            configurations
-                .map(|uid| uid.to_string())
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
+        format!("Configurations:  {}", configurations.join(", ")),
     ];
-    let sections: [(_, Vec<_>); 3] = [
-        (
-            "Findings",
-            call.findings().iter().flat_map(finding).collect(),
-        ),
-        ("Prompt", call.prompt().iter().flat_map(text).collect()),
-        ("Answer", call.answer().iter().flat_map(text).collect()),
-    ];
-    for (title, entries) in sections
-        .into_iter()
-        .filter(|(_, entries)| !entries.is_empty())
-    {
-        lines.extend([String::new(), title.to_owned()].into_iter().chain(entries));
-    }
+    section(&mut lines, "Findings", call.findings(), finding);
+    section(&mut lines, "Prompt", call.prompt(), text);
+    section(&mut lines, "Answer", call.answer(), text);
     lines
 }
 
+fn section<T>(
+    lines: &mut Vec<String>,
+    title: &str,
+    entries: &[T],
+    describe: fn(&T) -> Vec<String>,
+) {
+    if entries.is_empty() {
+        return;
+    }
+    lines.push(String::new());
+    lines.push(title.to_owned());
+    for entry in entries {
+        lines.extend(describe(entry));
+    }
+}
+
 fn finding(finding: &Hint) -> Vec<String> {
-    let terms = [("found", finding.terms()), ("missing", finding.missing())]
-        .into_iter()
-        .filter(|(_, it)| !it.is_empty());
-    let terms = terms.map(|(label, terms)| format!("    {label}: {}", terms.join(", ")));
-    [format!("  {}: {}", finding.guardrail(), finding.message())]
-        .into_iter()
-        .chain(terms)
-        .collect()
+    let mut lines = vec![format!("  {}: {}", finding.guardrail(), finding.message())];
+    if !finding.terms().is_empty() {
+        lines.push(format!("    found: {}", finding.terms().join(", ")));
+    }
+    if !finding.missing().is_empty() {
+        lines.push(format!("    missing: {}", finding.missing().join(", ")));
+    }
+    lines
 }
 
 /// Every line of the text stands behind a bar, so that it cannot pose as a heading.
@@ -185,8 +183,9 @@ fn text(text: &Text) -> Vec<String> {
         (None, TextKind::Prose) => format!("{:?}", text.role()).to_lowercase(),
         (None, kind) => format!("{kind:?}").to_lowercase(),
     };
-    [format!("  {heading}:")]
-        .into_iter()
-        .chain(text.as_str().lines().map(|line| format!("  | {line}")))
-        .collect()
+    let mut lines = vec![format!("  {heading}:")];
+    for line in text.as_str().lines() {
+        lines.push(format!("  | {line}"));
+    }
+    lines
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tower::BoxError;
 
-use super::warn;
+use super::messages::warn;
 use crate::context::ProviderCallContext;
 use crate::policy::{CallPolicy, Policy};
 
@@ -32,27 +32,22 @@ impl CallFlags {
     pub(super) fn scope(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
         let mut context =
             ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
-        context = self
-            .configuration
-            .into_iter()
-            .fold(context, ProviderCallContext::with_configuration);
-        context = self
-            .site
-            .iter()
-            .fold(context, ProviderCallContext::with_site);
-        context = self
-            .language
-            .iter()
-            .fold(context, ProviderCallContext::with_language);
+        if let Some(uid) = self.configuration {
+            context = context.with_configuration(uid);
+        }
+        if let Some(site) = &self.site {
+            context = context.with_site(site);
+        }
+        if let Some(language) = &self.language {
+            context = context.with_language(language);
+        }
         let scope = CallPolicy::new(policy.snapshot(), Some(context))?;
-        for uid in self
-            .further
-            .iter()
-            .filter(|&&uid| scope.model().configuration(uid).is_none())
-        {
-            warn(&format_args!(
-                "the further configuration {uid} does not exist, and adds nothing"
-            ));
+        for &uid in &self.further {
+            if scope.model().configuration(uid).is_none() {
+                warn(&format_args!(
+                    "the further configuration {uid} does not exist, and adds nothing"
+                ));
+            }
         }
         Ok(scope)
     }

@@ -6,7 +6,7 @@ use clap::Args;
 use tower::BoxError;
 
 use super::call::CallFlags;
-use super::warn;
+use super::messages::warn;
 use crate::policy::{CallPolicy, List, Mode, Policy, printable};
 use crate::verdict::Stage;
 

@@ -3,18 +3,18 @@
 mod approvals;
 mod call;
 mod check;
+mod messages;
 mod scan;
 mod serve;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use console::style;
 use tower::BoxError;
 use tracing_subscriber::EnvFilter;
 
-use crate::policy::printable;
+use self::messages::complain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,16 +54,21 @@ pub fn main() -> ExitCode {
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .init();
-    run(command).unwrap_or_else(|error| {
-        // A reader such as `head` has all that it wants.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe)
-        {
-            complain(&error);
+    match run(command) {
+        Ok(status) => status,
+        Err(error) => {
+            if !is_broken_pipe(&error) {
+                complain(&error);
+            }
+            ExitCode::from(2)
         }
-        ExitCode::from(2)
-    })
+    }
+}
+
+/// A reader such as `head` has all that it wants.
+fn is_broken_pipe(error: &BoxError) -> bool {
+    let error = error.downcast_ref::<std::io::Error>();
+    error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }
 
 fn run(command: Command) -> Result<ExitCode, BoxError> {
@@ -77,22 +82,4 @@ fn run(command: Command) -> Result<ExitCode, BoxError> {
         Command::Approvals(approvals) => runtime.block_on(approvals.run()),
     };
     done.map(|()| ExitCode::SUCCESS)
-}
-
-fn complain(error: &dyn std::fmt::Display) {
-    let label = style("error:").for_stderr().red().bold();
-    let _ = writeln!(
-        std::io::stderr(),
-        "{label} {}",
-        printable(&error.to_string())
-    );
-}
-
-fn warn(warning: &dyn std::fmt::Display) {
-    let label = style("warning:").for_stderr().yellow().bold();
-    let _ = writeln!(
-        std::io::stderr(),
-        "{label} {}",
-        printable(&warning.to_string())
-    );
 }

@@ -1,7 +1,7 @@
 //! Asks each side's judge about an answer, and joins what they find.
 
+mod ask;
 mod client;
-
 mod prompt;
 mod ruling;
 mod sides;

@@ -43,33 +43,45 @@ pub(super) fn violations(
     let content = answer["choices"][0]["message"]["content"]
         .as_str()
         .ok_or("is no chat completion with a text")?;
-    let object = Some(unfenced(content)).filter(|it| it.starts_with('{'));
-    let Ruling {
-        violations: claimed,
-    } = object
-        .and_then(|it| serde_json::from_str(it).ok())
-        .ok_or("is not the JSON that was asked for")?;
-    let verified = claimed.iter().take(MAX_VIOLATIONS).filter_map(|claim| {
-        let number = claim["rule"]
-            .as_u64()
-            .or_else(|| claim["rule"].as_str()?.trim().parse().ok())?;
-        let (set, rule) = target
-            .rules
-            .get(usize::try_from(number).ok()?.checked_sub(1)?)?;
-        let passage = claim["passage"].as_str()?.trim();
-        let occurs = !passage.is_empty() && text.contains(&comparable(passage));
-        occurs.then(|| Violation {
-            rule_set: set.name.clone(),
-            rule: (*rule).to_owned(),
-            passage: passage.to_owned(),
-        })
-    });
-    match verified.collect::<Vec<_>>() {
-        none if none.is_empty() && !claimed.is_empty() => {
-            Err("names only rules or passages that do not exist")
+    let claims = claims(content).ok_or("is not the JSON that was asked for")?;
+    let mut verified = Vec::new();
+    for claim in claims.iter().take(MAX_VIOLATIONS) {
+        if let Some(violation) = verify(target, claim, text) {
+            verified.push(violation);
         }
-        verified => Ok(verified),
     }
+    if verified.is_empty() && !claims.is_empty() {
+        return Err("names only rules or passages that do not exist");
+    }
+    Ok(verified)
+}
+
+fn claims(content: &str) -> Option<Vec<Value>> {
+    let json = unfenced(content);
+    // serde would also read a struct from an array.
+    if !json.starts_with('{') {
+        return None;
+    }
+    let ruling: Ruling = serde_json::from_str(json).ok()?;
+    Some(ruling.violations)
+}
+
+/// The violation that a claim states, if its rule exists and its passage is in the text.
+fn verify(target: &JudgeTarget<'_>, claim: &Value, text: &str) -> Option<Violation> {
+    let number: usize = match &claim["rule"] {
+        Value::String(number) => number.trim().parse().ok()?,
+        number => number.as_u64()?.try_into().ok()?,
+    };
+    let (set, rule) = target.rules.get(number.checked_sub(1)?)?;
+    let passage = claim["passage"].as_str()?.trim();
+    if passage.is_empty() || !text.contains(&comparable(passage)) {
+        return None;
+    }
+    Some(Violation {
+        rule_set: set.name.clone(),
+        rule: (*rule).to_owned(),
+        passage: passage.to_owned(),
+    })
 }
 
 /// Where a verified passage starts in the text.
@@ -77,8 +89,11 @@ pub(super) fn violations(
 pub(crate) fn locate(text: &str, passage: &str) -> Option<usize> {
     let before = comparable(text).find(&comparable(passage))?;
     let mut seen = 0;
-    text.char_indices().find_map(|(at, c)| {
+    for (at, c) in text.char_indices() {
         seen += comparable(c.encode_utf8(&mut [0; 4])).len();
-        (seen > before).then_some(at)
-    })
+        if seen > before {
+            return Some(at);
+        }
+    }
+    None
 }

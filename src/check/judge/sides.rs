@@ -1,15 +1,14 @@
 //! What is judged, by whom, and what the sides' rulings add up to.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 
+use super::ask::{Subject, ask};
 use super::client::Client;
-use super::{prompt, ruling};
+use super::ruling;
 use crate::finding::{Finding, Rank, id};
-use crate::meter;
-use crate::policy::{CallPolicy, Judge, Mode};
+use crate::policy::{CallPolicy, Mode};
 use crate::stream::Choice;
 use crate::terms::has_words;
 use crate::text::Text;
@@ -18,12 +17,6 @@ use crate::wire::Member;
 
 /// The most calls to judges that one answer has under way.
 const MAX_CONCURRENT: usize = 128;
-
-/// A text to judge.
-pub(crate) struct Subject {
-    text: String,
-    comparable: String,
-}
 
 /// Each choice's finished text, or in a tool step the arguments of its writing calls.
 pub(crate) fn subjects(scope: &CallPolicy, texts: &[Text]) -> Vec<Subject> {
@@ -126,34 +119,4 @@ fn broken(rank: Rank, violation: &Violation) -> Finding {
     let mut finding = Finding::new(rank, id::JUDGE, message);
     finding.detail.violation = Some(violation.clone());
     finding
-}
-
-async fn ask(
-    scope: &CallPolicy,
-    client: &Client,
-    side: i64,
-    judge: &Judge,
-    subject: &Subject,
-) -> Result<Vec<Violation>, String> {
-    let ruling = async {
-        let target = scope
-            .model()
-            .judge_target(judge, scope.model().writer_zone(scope.own()))?;
-        let request =
-            prompt::request(&target, &subject.text).map_err(|_| "its request cannot be built")?;
-        let start = Instant::now();
-        let answer = tokio::time::timeout(
-            Duration::from_secs(judge.timeout_secs),
-            client.send(request),
-        )
-        .await;
-        meter::time(meter::JUDGE_SECONDS, &[], start.elapsed());
-        let answer =
-            answer.map_err(|_| format!("it took longer than {} s", judge.timeout_secs))??;
-        ruling::violations(&target, &answer, &subject.comparable)
-            .map_err(|fault| format!("its answer {fault}"))
-    };
-    ruling.await.inspect_err(|why| {
-        tracing::warn!(correlation_id = ?scope.context.correlation_id(), side, why = ?why, "a judge did not check");
-    })
 }

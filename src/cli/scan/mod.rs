@@ -15,7 +15,7 @@ use tower::BoxError;
 
 use self::places::Place;
 use super::call::CallFlags;
-use super::complain;
+use super::messages::complain;
 use crate::engine::{Plan, Screened, screen};
 use crate::finding::{Finding, Rank, strictest};
 use crate::policy::{CallPolicy, Policy, decode, printable, read_text};

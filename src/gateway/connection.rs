@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::watch;
 
 use crate::body::GuardBody;
@@ -19,23 +19,6 @@ use crate::body::GuardBody;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 /// How long a refused upload is read and dropped. Closing at once would reset the connection and lose the refusal.
 const LINGER: Duration = Duration::from_secs(2);
-
-pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
-        {
-            Ok(stream) => return stream,
-            Err(error) => {
-                // Mostly the limit of open files, which takes a moment to ease.
-                tracing::warn!(%error, "a connection was not accepted");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
-}
 
 /// Serves requests until the caller leaves, or until `closing` is set and the running one has finished.
 pub(super) async fn serve<F>(

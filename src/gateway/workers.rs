@@ -10,25 +10,25 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 
 use super::connection;
-use super::proxy::Gateway;
+use super::proxy::Proxy;
 
 /// A worker takes this many connections before the next gets any. Under light load, one thread that finds several
 /// events each time that it wakes costs less than all of them waking for one each.
 const BATCH: usize = 16;
 
 pub(super) struct Workers {
-    /// Each connection holds a clone of its worker's gateway, so the count of clones is the worker's load.
-    workers: Vec<(Handle, Arc<Gateway>)>,
+    /// Each connection holds a clone of its worker's proxy, so the count of clones is the worker's load.
+    workers: Vec<(Handle, Arc<Proxy>)>,
     /// Each connection holds a receiver.
     closing: watch::Sender<bool>,
 }
 
 impl Workers {
-    pub(super) fn start(gateway: impl Fn() -> Gateway) -> std::io::Result<Self> {
+    pub(super) fn start(proxy: impl Fn() -> Proxy) -> std::io::Result<Self> {
         let mut workers = Vec::new();
         for number in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            workers.push((runtime.handle().clone(), Arc::new(gateway())));
+            workers.push((runtime.handle().clone(), Arc::new(proxy())));
             std::thread::Builder::new()
                 .name(format!("worker-{number}"))
                 .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
@@ -44,14 +44,15 @@ impl Workers {
         let least_busy = self
             .workers
             .iter()
-            .min_by_key(|(_, gateway)| Arc::strong_count(gateway) / BATCH);
-        let (Some((runtime, gateway)), Ok(stream)) = (least_busy, stream.into_std()) else {
+            .min_by_key(|(_, proxy)| Arc::strong_count(proxy) / BATCH);
+        let (Some((runtime, proxy)), Ok(stream)) = (least_busy, stream.into_std()) else {
             return;
         };
-        let (gateway, closing) = (gateway.clone(), self.closing.subscribe());
+        let proxy = proxy.clone();
+        let closing = self.closing.subscribe();
         runtime.spawn(async move {
             if let Ok(stream) = TcpStream::from_std(stream) {
-                connection::serve(stream, closing, move |request| gateway.handle(request)).await;
+                connection::serve(stream, closing, move |request| proxy.handle(request)).await;
             }
         });
     }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tower::BoxError;
 
 use super::connection;
+use super::listener::accept;
 use crate::body::GuardBody;
 use crate::meter;
 
@@ -29,12 +30,12 @@ pub(super) fn start(listener: TcpListener) -> Result<(), BoxError> {
     // An alert on an increase needs the series before the first failure.
     meter::count(meter::RELOAD_FAILURES, &[], 0);
     tokio::spawn(async move {
-        let (never_closing, mut upkeep) =
-            (watch::Sender::new(false), tokio::time::interval(UPKEEP));
+        let never_closing = watch::Sender::new(false);
+        let mut upkeep = tokio::time::interval(UPKEEP);
         loop {
             tokio::select! {
                 _ = upkeep.tick() => metrics.run_upkeep(),
-                stream = connection::accept(&listener) => {
+                stream = accept(&listener) => {
                     let metrics = metrics.clone();
                     let handle = move |request: http::Request<_>| ready(Ok(respond(request.uri().path(), &metrics)));
                     tokio::spawn(connection::serve(stream, never_closing.subscribe(), handle));

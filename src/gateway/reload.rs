@@ -46,10 +46,9 @@ pub(super) fn start(policy: Policy, loaded_at: SystemTime) {
                 match runtime.block_on(policy.reload()) {
                     Ok(()) => {
                         tracing::info!("the policy was reloaded");
-                        policy
-                            .warnings()
-                            .iter()
-                            .for_each(|warning| tracing::warn!("{warning}"));
+                        for warning in policy.warnings() {
+                            tracing::warn!("{warning}");
+                        }
                     }
                     Err(error) => tracing::error!("the reload failed: {error}"),
                 }

@@ -1,0 +1,54 @@
+//! `guardrails serve`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use tower::BoxError;
+
+use crate::gateway::{self, Settings};
+
+/// Run the guardrails as a gateway before the providers that the policy names
+#[derive(Args)]
+#[command(after_help = "Examples:\n  guardrails serve --policy policy.toml\n  \
+    guardrails serve --policy policy.toml --audit-log audit.jsonl --admin-listen 127.0.0.1:9090\n\n\
+    The policy and its term files are reloaded when they change. RUST_LOG sets the log level.\n\
+    The gateway authenticates nobody: callers' credentials pass to the provider as they are.")]
+pub(super) struct Serve {
+    /// The policy file
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The address for callers
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// Take each call's context from its x-guardrails-* headers; whoever can set them chooses the rules
+    #[arg(long)]
+    trust_headers: bool,
+    /// Append audit events to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+    /// Serve /healthz and Prometheus /metrics on this address
+    #[arg(long, value_name = "ADDR")]
+    admin_listen: Option<String>,
+    /// Save calls that need approval here: sqlite:PATH or postgres://…
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+    /// Answer repeated calls from a cache of 256 MiB for this long; 0 turns it off
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    cache_secs: u64,
+}
+
+impl Serve {
+    pub(super) async fn run(self) -> Result<(), BoxError> {
+        gateway::serve(Settings {
+            policy: self.policy,
+            listen: self.listen,
+            trust_headers: self.trust_headers,
+            audit_log: self.audit_log,
+            admin_listen: self.admin_listen,
+            store: self.store,
+            cache_for: Duration::from_secs(self.cache_secs),
+        })
+        .await
+    }
+}
