@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
+use super::list_terms::ListTerms;
 use super::model::{
     Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, base_language, same_name,
 };
-use super::snapshot::{ListTerms, Snapshot};
+use super::snapshot::{Side, Snapshot};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -48,15 +49,15 @@ impl Model {
 
     /// The uid of the configuration that a call runs on, whether or not that exists.
     pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
-        let by_site = || {
-            self.sites
-                .iter()
-                .find(|(name, _)| context.site().is_some_and(|site| same_name(name, site)))
-        };
-        context
-            .configuration()
-            .or_else(|| by_site().map(|(_, &uid)| uid))
-            .or(self.default_configuration)
+        if let Some(uid) = context.configuration() {
+            return Some(uid);
+        }
+        if let Some(site) = context.site()
+            && let Some((_, &uid)) = self.sites.iter().find(|(name, _)| same_name(name, site))
+        {
+            return Some(uid);
+        }
+        self.default_configuration
     }
 }
 
@@ -65,51 +66,26 @@ impl CallPolicy {
         snapshot: Arc<Snapshot>,
         context: Option<ProviderCallContext>,
     ) -> Result<Self, Rejection> {
-        let refuse =
-            |message: String| Err(Rejection::bad_request(StatusCode::BAD_REQUEST, message));
         let model = snapshot.model();
-
         if context.is_none() && model.default_configuration.is_none() && model.has_rules() {
-            return refuse(
+            return Err(bad_request(
                 "The request has no ProviderCallContext and the policy no default_configuration. \
                  Set the context outside the guardrail layers, or add a default."
                     .to_owned(),
-            );
+            ));
         }
         let context = context.unwrap_or_default();
         let own = model.own_uid(&context);
-        if let Some(uid) = own
-            && !snapshot
-                .sides
-                .get(&uid)
-                .is_some_and(|(at, _)| model.configurations[*at].enabled)
-        {
-            return refuse(format!(
-                "The configuration {uid} does not exist or is disabled."
-            ));
-        }
-        let further = context.guardrail_configurations();
-        if further.len() > MAX_FURTHER {
-            return refuse(format!(
-                "A call may name at most {MAX_FURTHER} further configurations."
-            ));
-        }
+        let sides = sides_of(&snapshot, own, &context)?;
 
-        let (mut sides, mut lists) = (Vec::new(), Vec::new());
-        let (mut on_prompt, mut on_answer) = (
-            vec![false; model.term_lists.len()],
-            vec![false; model.term_lists.len()],
-        );
-        let uids = own
-            .into_iter()
-            .chain(further.into_iter().filter(|&uid| Some(uid) != own));
-        for (side, numbers) in uids.filter_map(|uid| snapshot.sides.get(&uid)) {
-            sides.push(*side);
-            for &number in numbers {
+        let mut lists = Vec::new();
+        let mut on_prompt = vec![false; model.term_lists.len()];
+        let mut on_answer = vec![false; model.term_lists.len()];
+        for side in &sides {
+            for &number in &side.lists {
                 let list = &model.term_lists[number];
-                if let Some(stated) =
-                    binding(list, &context).filter(|_| !on_prompt[number] && !on_answer[number])
-                {
+                let is_known = on_prompt[number] || on_answer[number];
+                if !is_known && let Some(stated) = binding(list, &context) {
                     on_prompt[number] = list.applies_to != AppliesTo::Answers;
                     on_answer[number] = list.applies_to != AppliesTo::Prompts;
                     lists.push((number, stated));
@@ -117,9 +93,9 @@ impl CallPolicy {
             }
         }
         Ok(Self {
+            sides: sides.iter().map(|side| side.configuration).collect(),
             snapshot,
             context,
-            sides,
             has_own: own.is_some(),
             lists,
             on_prompt,
@@ -202,21 +178,64 @@ impl CallPolicy {
 
     /// The first list that holds the answer's stream.
     pub(crate) fn holding_list(&self) -> Option<List<'_>> {
-        self.lists(Stage::Answer).find(|list| {
-            let needs_all_prose =
-                list.settings.stream == StreamMode::Hold || !list.terms.required_indices.is_empty();
-            list.terms.unreadable.is_some()
-                || match list.settings.action {
-                    Action::Retry | Action::Approval => true,
-                    Action::Block => needs_all_prose && !self.is_tool_step(),
-                    Action::Report => false,
-                }
-        })
+        self.lists(Stage::Answer).find(|list| self.holds(*list))
+    }
+
+    fn holds(&self, list: List<'_>) -> bool {
+        if list.terms.unreadable.is_some() {
+            return true;
+        }
+        let needs_all_prose =
+            list.settings.stream == StreamMode::Hold || !list.terms.required_indices.is_empty();
+        match list.settings.action {
+            Action::Retry | Action::Approval => true,
+            Action::Block => needs_all_prose && !self.is_tool_step(),
+            Action::Report => false,
+        }
     }
 
     pub(crate) fn judge_holds(&self) -> bool {
         self.judge_mode() == Mode::Block && !self.is_tool_step()
     }
+}
+
+fn bad_request(message: String) -> Rejection {
+    Rejection::bad_request(StatusCode::BAD_REQUEST, message)
+}
+
+/// The own configuration, then each named one that exists.
+fn sides_of<'a>(
+    snapshot: &'a Snapshot,
+    own: Option<i64>,
+    context: &ProviderCallContext,
+) -> Result<Vec<&'a Side>, Rejection> {
+    let mut sides = Vec::new();
+    if let Some(uid) = own {
+        match snapshot.sides.get(&uid) {
+            Some(side) if snapshot.model().configurations[side.configuration].enabled => {
+                sides.push(side);
+            }
+            _ => {
+                return Err(bad_request(format!(
+                    "The configuration {uid} does not exist or is disabled."
+                )));
+            }
+        }
+    }
+    let further = context.guardrail_configurations();
+    if further.len() > MAX_FURTHER {
+        return Err(bad_request(format!(
+            "A call may name at most {MAX_FURTHER} further configurations."
+        )));
+    }
+    for uid in further {
+        if Some(uid) != own
+            && let Some(side) = snapshot.sides.get(&uid)
+        {
+            sides.push(side);
+        }
+    }
+    Ok(sides)
 }
 
 /// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
@@ -226,13 +245,16 @@ fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
         list.language.as_deref().and_then(base_language),
         context.language().and_then(base_language),
     );
-    [site, language]
-        .into_iter()
-        .try_fold(true, |all_stated, (bound, stated)| {
-            match (bound.filter(|bound| !bound.trim().is_empty()), stated) {
-                (None, _) => Some(all_stated),
-                (Some(_), None) => Some(false),
-                (Some(bound), Some(stated)) => same_name(bound, stated).then_some(all_stated),
-            }
-        })
+    let mut all_stated = true;
+    for (bound, stated) in [site, language] {
+        let Some(bound) = bound.filter(|bound| !bound.trim().is_empty()) else {
+            continue;
+        };
+        match stated {
+            None => all_stated = false,
+            Some(stated) if !same_name(bound, stated) => return None,
+            Some(_) => {}
+        }
+    }
+    Some(all_stated)
 }

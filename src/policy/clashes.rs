@@ -1,10 +1,10 @@
-//! Finds terms that undo each other, and terms that are probably not meant as they are written.
+//! Finds terms that undo each other.
 
 use std::collections::HashSet;
 
 use super::error::PolicyError;
+use super::list_terms::ListTerms;
 use super::model::{Action, AppliesTo, Model, TermList, folded_name, same_name};
-use super::snapshot::ListTerms;
 use crate::terms::{Hit, Matcher, Scanner, Search, Use};
 
 /// A required term that its own list forbids is an error. One that another list of the same calls forbids is a warning.
@@ -13,62 +13,81 @@ pub(super) fn check(
     lists: &[ListTerms],
     matcher: &Matcher,
 ) -> Result<Vec<PolicyError>, PolicyError> {
-    let (mut warnings, mut scanner) = (Vec::new(), Scanner::default());
+    let mut warnings = Vec::new();
     for (at, list) in model.term_lists.iter().enumerate() {
-        let at_key =
-            |key: &str, message: String| PolicyError::at(&[&"term_lists", &at, &key], message);
-        let name = &list.name;
         if let Some(term) = allowed_and_forbidden(list) {
-            warnings.push(at_key(
-                "allowed",
-                format!("the list {name:?} allows {term:?}, which voids its ban on it"),
-            ));
-        }
-        if lists[at].required.is_empty() {
-            continue;
-        }
-        let rivals = model
-            .term_lists
-            .iter()
-            .enumerate()
-            .map(|(number, it)| number == at || blocks_beside(it, list));
-        let search = Search {
-            matcher,
-            lists: &rivals.collect::<Vec<_>>(),
-        };
-        let mut elsewhere = None;
-        for required in &lists[at].required {
-            let mut forbidding = Vec::new();
-            let hit = &mut |Hit { term, .. }| {
-                forbidding.extend((term.usage == Use::Forbidden).then_some(term.list))
-            };
-            // An open ending could be any, so a ban on the bare stem leaves room.
-            scanner.push(
-                search,
-                &required
-                    .strip_suffix('*')
-                    .map_or(required.clone(), |stem| format!("{stem}x")),
-                hit,
+            let message = format!(
+                "the list {:?} allows {term:?}, which voids its ban on it",
+                list.name
             );
-            scanner.finish(search, hit);
-            if forbidding.contains(&at) {
-                let message = format!(
-                    "the list {name:?} both forbids and requires {required:?}; remove one of the two"
-                );
-                return Err(at_key("required", message));
-            }
-            elsewhere = elsewhere.or(forbidding
-                .first()
-                .map(|&other| (required, &model.term_lists[other].name)));
+            warnings.push(PolicyError::at(&[&"term_lists", &at, &"allowed"], message));
         }
-        warnings.extend(elsewhere.map(|(term, other)| {
-            at_key(
-                "required",
-                format!("the list {name:?} requires {term:?}, which the list {other:?} forbids"),
-            )
-        }));
+        if let Some(warning) = check_required(model, at, &lists[at].required, matcher)? {
+            warnings.push(warning);
+        }
     }
     Ok(warnings)
+}
+
+/// The warning about the first required term of the list at `at` that another list forbids.
+fn check_required(
+    model: &Model,
+    at: usize,
+    required: &[String],
+    matcher: &Matcher,
+) -> Result<Option<PolicyError>, PolicyError> {
+    if required.is_empty() {
+        return Ok(None);
+    }
+    let list = &model.term_lists[at];
+    let name = &list.name;
+    let fault = |message| PolicyError::at(&[&"term_lists", &at, &"required"], message);
+    let mut rivals: Vec<bool> = model
+        .term_lists
+        .iter()
+        .map(|other| blocks_beside(other, list))
+        .collect();
+    rivals[at] = true;
+    let search = Search {
+        matcher,
+        lists: &rivals,
+    };
+    let mut scanner = Scanner::default();
+    let mut warning = None;
+    for term in required {
+        let forbidding = lists_that_forbid(term, search, &mut scanner);
+        if forbidding.contains(&at) {
+            return Err(fault(format!(
+                "the list {name:?} both forbids and requires {term:?}; remove one of the two"
+            )));
+        }
+        if warning.is_none()
+            && let Some(&other) = forbidding.first()
+        {
+            let other = &model.term_lists[other].name;
+            warning = Some(fault(format!(
+                "the list {name:?} requires {term:?}, which the list {other:?} forbids"
+            )));
+        }
+    }
+    Ok(warning)
+}
+
+fn lists_that_forbid(term: &str, search: Search<'_>, scanner: &mut Scanner) -> Vec<usize> {
+    // An open ending could be any, so a ban on the bare stem leaves room.
+    let text = match term.strip_suffix('*') {
+        Some(stem) => format!("{stem}x"),
+        None => term.to_owned(),
+    };
+    let mut lists = Vec::new();
+    let mut on_hit = |hit: Hit| {
+        if hit.term.usage == Use::Forbidden {
+            lists.push(hit.term.list);
+        }
+    };
+    scanner.push(search, &text, &mut on_hit);
+    scanner.finish(search, &mut on_hit);
+    lists
 }
 
 /// The first exception that is itself one of the list's inline bans.
@@ -88,10 +107,9 @@ fn allowed_and_forbidden(list: &TermList) -> Option<&String> {
 
 /// Whether `other` can stop an answer that `list` applies to, without any further configuration.
 fn blocks_beside(other: &TermList, list: &TermList) -> bool {
-    let overlap = |a: &Option<String>, b: &Option<String>| {
-        a.as_ref()
-            .zip(b.as_ref())
-            .is_none_or(|(a, b)| same_name(a, b))
+    let overlap = |a: &Option<String>, b: &Option<String>| match (a, b) {
+        (Some(a), Some(b)) => same_name(a, b),
+        _ => true,
     };
     other.action != Action::Report
         && other.applies_to != AppliesTo::Prompts
@@ -101,20 +119,4 @@ fn blocks_beside(other: &TermList, list: &TermList) -> bool {
             .any(|uid| list.configurations.contains(uid))
         && overlap(&other.site, &list.site)
         && overlap(&other.language, &list.language)
-}
-
-/// What to say about a term that looks like another notation.
-pub(super) fn oddity(term: &str) -> Option<String> {
-    let what = match () {
-        () if term.starts_with("- ") || term.starts_with("* ") => "remove the bullet",
-        () if term.starts_with('*') => "a `*` allows other letters only at the end",
-        () if term.contains(" # ") => "a comment needs a line of its own",
-        () if term.starts_with("[\"") || term.ends_with("\",") => {
-            "write one term a line, without JSON's quotes"
-        }
-        () => return None,
-    };
-    Some(format!(
-        "the term {term:?} is searched exactly as it is written; {what}"
-    ))
 }

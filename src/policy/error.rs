@@ -76,14 +76,15 @@ impl std::error::Error for PolicyError {}
 pub(crate) fn printable(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().fold(String::new(), |mut shown, c| {
+    let mut shown = String::new();
+    for c in text.chars() {
         if is_unsafe(c) {
-            shown.extend(c.escape_default())
+            shown.extend(c.escape_default());
         } else {
-            shown.push(c)
+            shown.push(c);
         }
-        shown
-    })
+    }
+    shown
 }
 
 /// "; did you mean …?" if one of `known` is close to what was written.

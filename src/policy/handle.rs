@@ -11,7 +11,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::error::PolicyError;
 use super::model::Model;
-use super::snapshot::{Snapshot, Source};
+use super::snapshot::Snapshot;
+use super::source::Source;
 use crate::audit::AuditEvent;
 use crate::meter;
 
@@ -60,7 +61,7 @@ impl Policy {
     /// If a file cannot be read or is empty, or the policy has an unknown key, a dangling reference or a contradiction.
     #[cfg(feature = "toml")]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, PolicyError> {
-        Self::new(super::toml_file::load(path.as_ref())?)
+        Self::new(Source::load(path.as_ref())?)
     }
 
     /// Reads TOML text. Term files are relative to the working directory.
@@ -70,7 +71,7 @@ impl Policy {
     /// As for [`load`](Self::load).
     #[cfg(feature = "toml")]
     pub fn from_toml(text: &str) -> Result<Self, PolicyError> {
-        Self::new(super::toml_file::parse(text, None)?)
+        Self::new(Source::from_toml(text, None)?)
     }
 
     /// Puts the present content of `other` in force for this handle and its clones. Observers stay.
@@ -95,17 +96,19 @@ impl Policy {
     /// The policy file and its term files: what to watch for calling [`reload`](Self::reload).
     pub fn files(&self) -> Vec<PathBuf> {
         let source = self.snapshot().source.clone();
-        let named = source
-            .model
-            .term_lists
-            .iter()
-            .flat_map(|list| list.forbidden_file.iter().chain(&list.required_file));
-        source
-            .file
-            .iter()
-            .cloned()
-            .chain(named.map(|file| source.resolve(file)))
-            .collect()
+        let mut files = Vec::new();
+        if let Some(file) = &source.file {
+            files.push(file.clone());
+        }
+        for list in &source.model.term_lists {
+            if let Some(file) = &list.forbidden_file {
+                files.push(source.resolve(file));
+            }
+            if let Some(file) = &list.required_file {
+                files.push(source.resolve(file));
+            }
+        }
+        files
     }
 
     /// What is allowed but probably not meant, such as a judge that can never be asked.
@@ -149,21 +152,18 @@ impl Policy {
 
     pub(crate) fn publish(&self, event: &AuditEvent) {
         event.trace();
-        let (stage, outcome) = (event.stage.as_str(), event.outcome.as_str());
         meter::count(
             meter::EVENTS,
             &[
                 ("guardrail", event.guardrail.clone().into()),
-                ("stage", stage.into()),
-                ("outcome", outcome.into()),
+                ("stage", event.stage.as_str().into()),
+                ("outcome", event.outcome.as_str().into()),
             ],
             1,
         );
-        self.0
-            .observers
-            .load()
-            .iter()
-            .for_each(|observer| observer(event));
+        for observer in self.0.observers.load().iter() {
+            observer(event);
+        }
     }
 
     fn new(source: Source) -> Result<Self, PolicyError> {
@@ -201,7 +201,7 @@ impl Policy {
 fn reread(source: &Arc<Source>) -> Result<Arc<Source>, PolicyError> {
     #[cfg(feature = "toml")]
     if let Some(file) = &source.file {
-        return super::toml_file::load(file).map(Arc::new);
+        return Source::load(file).map(Arc::new);
     }
     Ok(source.clone())
 }
@@ -214,12 +214,13 @@ impl Default for Policy {
 
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Model::deserialize(deserializer)? {
-            model if model == Model::default() => Err(D::Error::custom(
+        let model = Model::deserialize(deserializer)?;
+        if model == Model::default() {
+            return Err(D::Error::custom(
                 "the policy is empty; use Policy::default() to mask secrets and nothing else",
-            )),
-            model => Self::new(Source::of(model)).map_err(D::Error::custom),
+            ));
         }
+        Self::new(Source::of(model)).map_err(D::Error::custom)
     }
 }
 

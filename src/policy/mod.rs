@@ -4,22 +4,32 @@ mod call_policy;
 mod clashes;
 mod error;
 mod handle;
+mod limits;
+mod list_terms;
 mod model;
 mod snapshot;
+mod source;
 #[cfg(feature = "term-files")]
 mod term_file;
+#[cfg(feature = "term-files")]
+mod term_table;
+#[cfg(feature = "term-files")]
+mod text_file;
 #[cfg(feature = "toml")]
 mod toml_file;
 mod trust;
 mod validate;
+mod warnings;
+mod written_terms;
 
 pub(crate) use call_policy::{CallPolicy, List};
 pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
 pub use handle::Policy;
-pub(crate) use model::{Action, Judge, Limits, Mode, min_words};
+pub(crate) use limits::Limits;
+pub(crate) use model::{Action, Judge, Mode, min_words};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
-pub(crate) use term_file::{decode, read_text};
+pub(crate) use text_file::{decode, read_text};
 pub(crate) use trust::JudgeTarget;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
+
+use super::limits::Limits;
 
 /// A closed set of words, read in any letter case and with `_` or a space for `-`.
 macro_rules! keywords {
@@ -219,39 +220,10 @@ pub(crate) struct Pattern {
     pub(crate) regex: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
-    pub(crate) request_bytes: usize,
-    pub(crate) answer_bytes: usize,
-    pub(crate) keep_alive_secs: u32,
-    pub(crate) idle_secs: u32,
-}
-
-impl Limits {
-    pub(crate) fn idle(self) -> Duration {
-        Duration::from_secs(self.idle_secs.into())
-    }
-
-    pub(crate) fn keep_alive(self) -> Option<Duration> {
-        (self.keep_alive_secs > 0).then(|| Duration::from_secs(self.keep_alive_secs.into()))
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            request_bytes: 32 << 20,
-            answer_bytes: 64 << 20,
-            keep_alive_secs: 30,
-            idle_secs: 600,
-        }
-    }
-}
-
 /// The code with which a language tag begins: `de` of `de-AT`. What is no tag, such as `*` or `German`, has none.
 pub(super) fn base_language(tag: &str) -> Option<&str> {
     let base = tag.trim().split(['-', '_', ';', ',', '.']).next()?;
-    ((2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic()))
-        .then_some(base)
+    let is_code =
+        (2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic());
+    is_code.then_some(base)
 }

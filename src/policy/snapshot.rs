@@ -1,72 +1,22 @@
 //! A policy compiled for use. A call keeps one snapshot until it ends.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
-use super::model::{Model, Pii, TermList};
-use super::{clashes, trust, validate};
+use super::list_terms::{self, ListTerms};
+use super::model::{Model, Pii};
+use super::source::Source;
+use super::{clashes, trust, validate, warnings};
 use crate::secrets::{Detector, Personal};
-use crate::terms::{Matcher, MatcherBuilder, Term, Use};
+use crate::terms::Matcher;
 
-/// A policy as written, and where it came from.
-pub(crate) struct Source {
-    pub(crate) model: Model,
-    pub(super) file: Option<PathBuf>,
-    /// The TOML text, for finding the line of a fault.
-    #[cfg(feature = "toml")]
-    pub(super) text: Option<String>,
-}
-
-impl Source {
-    pub(super) fn of(model: Model) -> Self {
-        Self {
-            model,
-            file: None,
-            #[cfg(feature = "toml")]
-            text: None,
-        }
-    }
-
-    pub(super) fn resolve(&self, term_file: &Path) -> PathBuf {
-        self.file
-            .as_deref()
-            .and_then(Path::parent)
-            .unwrap_or(Path::new(""))
-            .join(term_file)
-    }
-
-    fn locate(&self, mut error: PolicyError) -> PolicyError {
-        if error.file.is_none() {
-            error.file.clone_from(&self.file);
-            #[cfg(feature = "toml")]
-            if let Some(text) = &self.text {
-                error.line = super::toml_file::line_of(text, &error.keys);
-            }
-        }
-        error
-    }
-}
-
-/// The terms of a file, each with its line.
-pub(super) struct TermFile {
-    pub(super) terms: Vec<(usize, String)>,
-    pub(super) warning: Option<PolicyError>,
-}
-
-/// The terms of one list as it spells them, by `Term::index`.
-#[derive(Default)]
-pub(crate) struct ListTerms {
-    pub(crate) forbidden: Vec<String>,
-    pub(crate) required: Vec<String>,
-    /// The indices of `required` without repeats.
-    pub(crate) required_indices: Vec<usize>,
-    /// Why one of its files cannot be used.
-    pub(crate) unreadable: Option<PolicyError>,
+/// A configuration's place in the model, and the places of its lists.
+pub(super) struct Side {
+    pub(super) configuration: usize,
+    pub(super) lists: Vec<usize>,
 }
 
 pub(crate) struct Snapshot {
@@ -79,8 +29,8 @@ pub(crate) struct Snapshot {
     /// Changes whenever the policy or one of its term files does.
     #[cfg_attr(not(feature = "cache"), expect(dead_code))]
     pub(crate) digest: [u8; 32],
-    /// For each configuration that exists: its place in the model, and those of its lists.
-    pub(super) sides: BTreeMap<i64, (usize, Vec<usize>)>,
+    /// By uid.
+    pub(super) sides: BTreeMap<i64, Side>,
 }
 
 impl Snapshot {
@@ -94,70 +44,53 @@ impl Snapshot {
     }
 
     pub(super) fn first_unreadable(&self) -> Result<(), PolicyError> {
-        self.lists
-            .iter()
-            .find_map(|list| list.unreadable.clone())
-            .map_or(Ok(()), Err)
+        for list in &self.lists {
+            if let Some(error) = &list.unreadable {
+                return Err(error.clone());
+            }
+        }
+        Ok(())
     }
 
     fn build(source: Arc<Source>) -> Result<Self, PolicyError> {
         let model = &source.model;
         validate::validate(model)?;
-        let mut compiler = Compiler {
-            source: &source,
-            matcher: MatcherBuilder::default(),
-            digest: Sha256::new_with_prefix(serde_json::to_vec(model).unwrap_or_default()),
-            warnings: [
-                validate::configuration_warnings(model),
-                validate::list_warnings(model),
-                trust::judge_warnings(model),
-            ]
-            .concat(),
-        };
-        let lists = model
-            .term_lists
-            .iter()
-            .enumerate()
-            .map(|(at, list)| compiler.list(at, list));
-        let mut lists = lists.collect::<Result<Vec<_>, _>>()?;
-        let Compiler {
-            matcher,
-            digest,
-            mut warnings,
-            ..
-        } = compiler;
-        let matcher = matcher.build();
-        warnings.extend(clashes::check(model, &lists, &matcher)?);
-        for term in matcher.terms().filter(|term| term.usage == Use::Required) {
-            lists[term.list].required_indices.push(term.index);
-        }
-        lists
-            .iter_mut()
-            .for_each(|list| list.required_indices.sort_unstable());
+        let mut warnings = warnings::of(model);
+        warnings.extend(trust::judge_warnings(model));
 
-        let places = model.configurations.iter().enumerate();
-        let mut sides: BTreeMap<_, _> = places
-            .map(|(at, side)| (side.uid, (at, Vec::new())))
-            .collect();
-        for (at, list) in model.term_lists.iter().enumerate() {
-            for uid in &list.configurations {
-                sides.entry(*uid).and_modify(|(_, lists)| lists.push(at));
-            }
-        }
-        let warnings = warnings
-            .into_iter()
-            .map(|warning| source.locate(warning))
-            .collect();
+        let mut digest = Sha256::new_with_prefix(serde_json::to_vec(model).unwrap_or_default());
+        let (lists, matcher) = list_terms::compile(&source, &mut digest, &mut warnings)?;
+        warnings.extend(clashes::check(model, &lists, &matcher)?);
+
         Ok(Self {
             lists,
             matcher,
             detector: detector(model)?,
-            warnings,
+            warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
-            sides,
+            sides: sides(model),
             source,
         })
     }
+}
+
+fn sides(model: &Model) -> BTreeMap<i64, Side> {
+    let mut sides = BTreeMap::new();
+    for (at, configuration) in model.configurations.iter().enumerate() {
+        let side = Side {
+            configuration: at,
+            lists: Vec::new(),
+        };
+        sides.insert(configuration.uid, side);
+    }
+    for (at, list) in model.term_lists.iter().enumerate() {
+        for uid in &list.configurations {
+            if let Some(side) = sides.get_mut(uid) {
+                side.lists.push(at);
+            }
+        }
+    }
+    sides
 }
 
 fn detector(model: &Model) -> Result<Detector, PolicyError> {
@@ -179,127 +112,4 @@ fn detector(model: &Model) -> Result<Detector, PolicyError> {
         })?;
     }
     Ok(detector)
-}
-
-struct Compiler<'a> {
-    source: &'a Source,
-    matcher: MatcherBuilder,
-    digest: Sha256,
-    warnings: Vec<PolicyError>,
-}
-
-impl Compiler<'_> {
-    fn list(&mut self, at: usize, list: &TermList) -> Result<ListTerms, PolicyError> {
-        let mut terms = ListTerms::default();
-        for (usage, key, inline, file, spellings) in [
-            (
-                Use::Forbidden,
-                "forbidden",
-                &list.forbidden,
-                &list.forbidden_file,
-                &mut terms.forbidden,
-            ),
-            (
-                Use::Required,
-                "required",
-                &list.required,
-                &list.required_file,
-                &mut terms.required,
-            ),
-            (
-                Use::Allowed,
-                "allowed",
-                &list.allowed,
-                &None,
-                &mut Vec::new(),
-            ),
-        ] {
-            for (index, spelling) in inline.iter().enumerate() {
-                let keys: [&dyn Display; 4] = [&"term_lists", &at, &key, &index];
-                let added = self.matcher.add(
-                    Term {
-                        list: at,
-                        usage,
-                        index,
-                    },
-                    spelling.trim(),
-                );
-                added.map_err(|fault| PolicyError::at(&keys, fault))?;
-                spellings.push(spelling.trim().to_owned());
-            }
-            let odd = inline
-                .iter()
-                .enumerate()
-                .find_map(|(index, term)| Some((index, clashes::oddity(term.trim())?)));
-            self.warnings.extend(
-                odd.map(|(index, odd)| PolicyError::at(&[&"term_lists", &at, &key, &index], odd)),
-            );
-            if let Some(Err(mut error)) = file
-                .as_ref()
-                .map(|file| self.file(at, usage, file, spellings))
-            {
-                self.digest.update(b"unreadable");
-                if file
-                    .iter()
-                    .any(|file| file.to_string_lossy().contains(char::is_control))
-                {
-                    error.message += ", and put a path with backslashes in single quotes";
-                }
-                error.message += &format!(" (`{key}_file` of the list {:?})", list.name);
-                terms.unreadable = Some(error);
-            }
-            self.digest.update([0xff]);
-        }
-        Ok(terms)
-    }
-
-    fn file(
-        &mut self,
-        list: usize,
-        usage: Use,
-        file: &Path,
-        spellings: &mut Vec<String>,
-    ) -> Result<(), PolicyError> {
-        let path = self.source.resolve(file);
-        let TermFile { terms, warning } = read_term_file(&path)?;
-        self.warnings.extend(warning);
-        self.warnings.extend(
-            terms
-                .is_empty()
-                .then(|| PolicyError::in_file(&path, None, "holds no terms")),
-        );
-        let odd = terms
-            .iter()
-            .find_map(|(line, term)| Some((*line, clashes::oddity(term)?)));
-        self.warnings
-            .extend(odd.map(|(line, odd)| PolicyError::in_file(&path, Some(line), odd)));
-        spellings.reserve_exact(terms.len());
-        for (line, spelling) in terms {
-            let added = self.matcher.add(
-                Term {
-                    list,
-                    usage,
-                    index: spellings.len(),
-                },
-                &spelling,
-            );
-            added.map_err(|fault| PolicyError::in_file(&path, Some(line), fault))?;
-            self.digest.update(&spelling);
-            self.digest.update([0xfe]);
-            spellings.push(spelling);
-        }
-        Ok(())
-    }
-}
-
-#[cfg(feature = "term-files")]
-use super::term_file::read as read_term_file;
-
-#[cfg(not(feature = "term-files"))]
-fn read_term_file(path: &Path) -> Result<TermFile, PolicyError> {
-    Err(PolicyError::in_file(
-        path,
-        None,
-        "cannot be read; turn on the `term-files` feature of tower-guardrails",
-    ))
 }

@@ -1,46 +1,27 @@
 //! Policies in TOML, with faults that name their line.
 
-use std::path::Path;
-
 use toml::de::{DeTable, DeValue};
 
 use super::error::{PolicyError, suggestion};
-use super::snapshot::Source;
-use super::term_file::read_lines;
+use super::model::Model;
 
-pub(super) fn load(path: &Path) -> Result<Source, PolicyError> {
-    parse(&read_lines(path)?, Some(path))
-}
-
-pub(super) fn parse(text: &str, file: Option<&Path>) -> Result<Source, PolicyError> {
-    let file = file.map(Path::to_owned);
-    let fault = |line, message: String| PolicyError {
-        file: file.clone(),
-        line,
-        ..PolicyError::new(message)
-    };
-    if text
-        .lines()
-        .map(str::trim)
-        .all(|line| line.is_empty() || line.starts_with('#'))
-    {
-        let message = "the policy is empty, as it would be halfway through a save; add at least one key, such as `[limits]`";
-        return Err(fault(None, message.to_owned()));
+pub(super) fn parse(text: &str) -> Result<Model, PolicyError> {
+    let mut lines = text.lines().map(str::trim);
+    if lines.all(|line| line.is_empty() || line.starts_with('#')) {
+        return Err(PolicyError::new(
+            "the policy is empty, as it would be halfway through a save; add at least one key, such as `[limits]`",
+        ));
     }
-    match toml::from_str(text) {
-        Ok(model) => Ok(Source {
-            model,
-            file,
-            text: Some(text.to_owned()),
-        }),
-        Err(error) => {
-            let line = error.span().map(|span| line_at(text, span.start));
-            let written = line
-                .and_then(|line| text.lines().nth(line - 1))
-                .unwrap_or_default();
-            Err(fault(line, with_fix(error.message().trim(), written)))
+    toml::from_str(text).map_err(|error| {
+        let line = error.span().map(|span| line_at(text, span.start));
+        let written = line
+            .and_then(|line| text.lines().nth(line - 1))
+            .unwrap_or_default();
+        PolicyError {
+            line,
+            ..PolicyError::new(with_fix(error.message().trim(), written))
         }
-    }
+    })
 }
 
 fn with_fix(message: &str, line: &str) -> String {
@@ -62,41 +43,44 @@ fn with_fix(message: &str, line: &str) -> String {
             _ => message,
         };
     }
-    let fix = match () {
-        () if message.starts_with("missing field") => "; add it to this table",
-        () if message.contains("expected a sequence") && line.trim_start().starts_with('[') => {
-            "; this table can repeat, so write its header in double brackets"
-        }
-        () if message.contains("expected a sequence") => {
-            "; write a list in brackets, such as [1] or [\"a\"]"
-        }
-        () if message.starts_with("invalid type: string") => {
-            "; write a number, true or false without quotes"
-        }
-        () if line.starts_with("```") => "; remove the Markdown fence around the policy",
-        () if line.contains(['“', '”', '„', '‘', '’']) => {
-            "; use straight quotes (\") around a text"
-        }
-        () if line.contains('\u{a0}') => "; replace the no-break space in this line by a plain one",
-        () if message.contains("escape") || message.contains("unicode") => {
-            "; put a text with backslashes in single quotes"
-        }
-        () => "",
-    };
-    format!("{message}{fix}")
+    format!("{message}{}", fix(message, line))
+}
+
+fn fix(message: &str, line: &str) -> &'static str {
+    if message.starts_with("missing field") {
+        "; add it to this table"
+    } else if message.contains("expected a sequence") && line.trim_start().starts_with('[') {
+        "; this table can repeat, so write its header in double brackets"
+    } else if message.contains("expected a sequence") {
+        "; write a list in brackets, such as [1] or [\"a\"]"
+    } else if message.starts_with("invalid type: string") {
+        "; write a number, true or false without quotes"
+    } else if line.starts_with("```") {
+        "; remove the Markdown fence around the policy"
+    } else if line.contains(['“', '”', '„', '‘', '’']) {
+        "; use straight quotes (\") around a text"
+    } else if line.contains('\u{a0}') {
+        "; replace the no-break space in this line by a plain one"
+    } else if message.contains("escape") || message.contains("unicode") {
+        "; put a text with backslashes in single quotes"
+    } else {
+        ""
+    }
 }
 
 /// The line of the value at `keys`, or of the nearest table above it.
 pub(super) fn line_of(text: &str, keys: &[String]) -> Option<usize> {
     let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-    let (mut value, mut start) = (&root, None);
+    let mut value = &root;
+    let mut start = None;
     for key in keys {
         let next = match value {
             DeValue::Array(items) => key.parse().ok().and_then(|at: usize| items.get(at)),
             other => other.get(key.as_str()),
         };
         let Some(next) = next else { break };
-        (value, start) = (next.get_ref(), Some(next.span().start));
+        value = next.get_ref();
+        start = Some(next.span().start);
     }
     Some(line_at(text, start?))
 }

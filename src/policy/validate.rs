@@ -1,11 +1,12 @@
-//! Finds dangling references and contradictions, and what only deserves a warning.
+//! Finds dangling references and contradictions.
 
 use std::collections::BTreeSet;
 
 use http::Uri;
 
 use super::error::{PolicyError, suggestion};
-use super::model::{Action, AppliesTo, Model, base_language, longest_judge_call, same_name};
+use super::limits::Limits;
+use super::model::{Model, base_language, longest_judge_call, same_name};
 use crate::finding::id;
 
 /// Offsets into a body are 32 bits wide.
@@ -32,7 +33,10 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
             "{prefix:?} is no path prefix; begin it with `/`"
         );
     }
-    let limits = model.limits;
+    limits(model.limits)
+}
+
+fn limits(limits: Limits) -> Result<(), PolicyError> {
     for (key, bytes) in [
         ("request_bytes", limits.request_bytes),
         ("answer_bytes", limits.answer_bytes),
@@ -43,6 +47,11 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
             "`{key}` must be from 1 to {LARGEST_LIMIT}"
         );
     }
+    ensure!(
+        limits.memory_bytes > 0,
+        ["limits", "memory_bytes"],
+        "`memory_bytes` must be 1 or more"
+    );
     ensure!(
         limits.idle_secs > 0,
         ["limits", "idle_secs"],
@@ -69,7 +78,7 @@ fn providers(model: &Model) -> Result<(), PolicyError> {
                     .all(|it| it.is_ascii_alphanumeric() || it == b'_')
         };
         ensure!(
-            provider.api_key_env.iter().all(is_variable),
+            provider.api_key_env.as_ref().is_none_or(is_variable),
             ["providers", name, "api_key_env"],
             "`api_key_env` takes the name of an environment variable, not the key; write it like \"PROVIDER_KEY\""
         );
@@ -113,8 +122,8 @@ fn configurations(model: &Model) -> Result<(), PolicyError> {
         ensure!(
             configuration
                 .judge
-                .iter()
-                .all(|judge| (1..=longest).contains(&judge.timeout_secs)),
+                .as_ref()
+                .is_none_or(|judge| (1..=longest).contains(&judge.timeout_secs)),
             [KEY, at, "judge", "timeout_secs"],
             "a judge's `timeout_secs` must be from 1 to {longest}"
         );
@@ -194,78 +203,4 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
         );
     }
     Ok(())
-}
-
-pub(super) fn configuration_warnings(model: &Model) -> Vec<PolicyError> {
-    let mut warnings = Vec::new();
-    for (at, configuration) in model.configurations.iter().enumerate() {
-        let mut warn = |key: &str, what: String| {
-            warnings.push(PolicyError::at(&[&"configurations", &at, &key], what))
-        };
-        let uid = configuration.uid;
-        if !configuration.enabled && model.default_configuration == Some(uid) {
-            warn(
-                "enabled",
-                format!(
-                    "the default configuration {uid} is disabled, so calls that name none are refused"
-                ),
-            );
-        }
-        // Any other id may be a custom guardrail's.
-        let is_typo = |id: &&String| {
-            *id != id::CONTENT_FILTER && strsim::levenshtein(id, id::CONTENT_FILTER) <= 3
-        };
-        if let Some(typo) = configuration.skip.iter().find(is_typo) {
-            warn(
-                "skip",
-                format!(
-                    "no built-in guardrail is named {typo:?}; did you mean `{}`?",
-                    id::CONTENT_FILTER
-                ),
-            );
-        }
-    }
-    warnings
-}
-
-pub(super) fn list_warnings(model: &Model) -> Vec<PolicyError> {
-    let mut warnings = Vec::new();
-    for (at, list) in model.term_lists.iter().enumerate() {
-        let mut warn = |key: &str, what: String| {
-            warnings.push(PolicyError::at(
-                &[&"term_lists", &at, &key],
-                format!("the list {:?} {what}", list.name),
-            ));
-        };
-        let gone: Vec<_> = list
-            .configurations
-            .iter()
-            .filter(|&&uid| model.configuration(uid).is_none())
-            .collect();
-        if gone.len() == list.configurations.len() {
-            warn(
-                "configurations",
-                format!("applies to nothing: none of its configurations {gone:?} exists"),
-            );
-        } else if !gone.is_empty() {
-            warn(
-                "configurations",
-                format!("names configurations that do not exist: {gone:?}"),
-            );
-        }
-        let requires = !list.required.is_empty() || list.required_file.is_some();
-        if !requires && list.forbidden.is_empty() && list.forbidden_file.is_none() {
-            warn(
-                "name",
-                "applies to nothing: it has no forbidden or required terms".to_owned(),
-            );
-        }
-        if list.applies_to == AppliesTo::Prompts && (requires || list.action == Action::Retry) {
-            warn(
-                "applies_to",
-                "applies to prompts, where required terms and `retry` mean nothing".to_owned(),
-            );
-        }
-    }
-    warnings
 }

@@ -68,10 +68,14 @@ fn simplified(c: char) -> char {
         // Going through upper case would turn these two into the letters i and iota.
         'ı' | '\u{0345}' => c,
         _ if c.is_whitespace() => ' ',
-        _ => only(only(c.to_uppercase()).unwrap_or(c).to_lowercase()).unwrap_or(c),
+        _ => {
+            let upper = only(c.to_uppercase()).unwrap_or(c);
+            only(upper.to_lowercase()).unwrap_or(c)
+        }
     }
 }
 
+/// The character, if there is exactly one.
 fn only(mut chars: impl Iterator<Item = char>) -> Option<char> {
     chars.next().filter(|_| chars.next().is_none())
 }

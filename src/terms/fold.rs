@@ -39,13 +39,15 @@ pub(super) struct Folded {
 impl Folded {
     /// Appends `source`, which begins at `offset`, and returns how many of its bytes were taken.
     pub(super) fn push(&mut self, source: &str, offset: usize, mode: Mode) -> usize {
-        let (bytes, mut at) = (source.as_bytes(), 0);
+        let bytes = source.as_bytes();
+        let mut at = 0;
         self.text.reserve(bytes.len() + SLACK);
         self.kinds.reserve(bytes.len() + SLACK);
         loop {
             while self.is_plain(&bytes[at..]) {
                 // Padding that is not ASCII ends the window where the text does.
-                let (rest, mut padded) = (&bytes[at..], [0x80; WINDOW + 1]);
+                let mut padded = [0x80; WINDOW + 1];
+                let rest = &bytes[at..];
                 let window = rest.first_chunk().unwrap_or_else(|| {
                     padded[..rest.len()].copy_from_slice(rest);
                     &padded
@@ -57,14 +59,7 @@ impl Folded {
                 }
             }
             for c in source[at..].chars() {
-                let is_markup = || {
-                    if c.is_ascii() {
-                        MARKUP.contains(&(c as u8))
-                    } else {
-                        info(c).ignorable
-                    }
-                };
-                if mode == Mode::UntilMarkup && is_markup() {
+                if mode == Mode::UntilMarkup && is_markup(c) {
                     return at;
                 }
                 self.push_char(c, offset + at, mode);
@@ -101,14 +96,17 @@ impl Folded {
             |bytes: u8x32, first, last| bytes.max(splat(first)).min(splat(last)).simd_eq(bytes);
         let is_space = |bytes: u8x32| bytes.simd_eq(splat(b' ')) | within(bytes, b'\t', b'\r');
 
-        let (letter, space) = (within(bytes | splat(0x20), b'a', b'z'), is_space(bytes));
+        let letter = within(bytes | splat(0x20), b'a', b'z');
+        let space = is_space(bytes);
         let word = letter | within(bytes, b'0', b'9');
         let text = ((bytes & !space) | ((letter | space) & splat(0x20))).to_array();
         let kinds = ((word & splat(WORD)) | (!(word | space) & splat(SYMBOL))).to_array();
         // Bytes beyond ASCII have their top bit set already.
         let mut odd = bytes | (space & is_space(next));
         if until_markup {
-            odd = MARKUP.into_iter().fold(odd, |odd, byte| odd | is(byte));
+            for byte in MARKUP {
+                odd |= is(byte);
+            }
         }
         let taken = odd.to_bitmask().trailing_zeros() as usize;
         if taken > 0 {
@@ -187,7 +185,8 @@ impl Folded {
         if c == ' ' && self.text.last() == Some(&b' ') {
             return;
         }
-        let (start, length) = (self.text.len(), c.len_utf8());
+        let start = self.text.len();
+        let length = c.len_utf8();
         self.offsets.note(start, offset);
         // Writing four bytes and cutting back is faster than a copy of unknown length.
         let mut bytes = [0; 4];
@@ -229,13 +228,8 @@ impl Folded {
 
     fn char_before(&self, end: usize) -> Option<(usize, char)> {
         let start = self.start_before(end);
-        Some((
-            start,
-            std::str::from_utf8(&self.text[start..end])
-                .ok()?
-                .chars()
-                .next()?,
-        ))
+        let text = std::str::from_utf8(&self.text[start..end]).ok()?;
+        Some((start, text.chars().next()?))
     }
 
     pub(super) fn drop_front(&mut self, count: usize) {
@@ -262,18 +256,22 @@ impl Folded {
     }
 }
 
+/// Whether rendering may change the character, or what follows it.
+#[inline]
+fn is_markup(c: char) -> bool {
+    if c.is_ascii() {
+        MARKUP.contains(&(c as u8))
+    } else {
+        info(c).ignorable
+    }
+}
+
 /// `push_window` for one byte.
 #[inline]
 fn fold_ascii(byte: u8) -> (u8, u8) {
     match byte {
         b' ' | b'\t'..=b'\r' => (b' ', 0),
-        _ => (
-            byte.to_ascii_lowercase(),
-            if byte.is_ascii_alphanumeric() {
-                WORD
-            } else {
-                SYMBOL
-            },
-        ),
+        _ if byte.is_ascii_alphanumeric() => (byte.to_ascii_lowercase(), WORD),
+        _ => (byte, SYMBOL),
     }
 }

@@ -63,15 +63,14 @@ impl MatcherBuilder {
         let end = text.trim_ascii_end().len() - usize::from(open_ended);
         let bytes = self.bytes.len()..self.bytes.len() + end - start;
         self.bytes.extend_from_slice(&text[start..end]);
-        self.entries.push((
-            Entry {
-                bytes,
-                parent: None,
-                term,
-                open_ended,
-            },
-            Key::of(&kinds[start..end], open_ended),
-        ));
+        let entry = Entry {
+            bytes,
+            parent: None,
+            term,
+            open_ended,
+        };
+        let key = Key::of(&kinds[start..end], open_ended);
+        self.entries.push((entry, key));
         Ok(())
     }
 
@@ -82,9 +81,9 @@ impl MatcherBuilder {
         bytes.shrink_to_fit();
         let text = |entry: &Entry| &bytes[entry.bytes.clone()];
         let mut prefilter = TermPrefilter::with_capacity(entries.len());
-        entries
-            .iter()
-            .for_each(|(entry, key)| prefilter.insert(text(entry), *key));
+        for (entry, key) in &entries {
+            prefilter.insert(text(entry), *key);
+        }
 
         let mut entries: Vec<Entry> = entries.into_iter().map(|(entry, _)| entry).collect();
         let identity = |entry: &Entry| {

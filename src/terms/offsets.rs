@@ -63,7 +63,9 @@ impl Offsets {
             source: self.source_of(count),
         };
         self.0.drain(..first);
-        self.0.iter_mut().for_each(|anchor| anchor.at -= count);
+        for anchor in &mut self.0 {
+            anchor.at -= count;
+        }
     }
 
     pub(super) fn copy_from(&mut self, other: &Self) {

@@ -50,10 +50,8 @@ impl TermPrefilter {
 
     pub(super) fn insert(&mut self, term: &[u8], key: Key) {
         let mut padded = [0; REACH];
-        padded
-            .iter_mut()
-            .zip(term)
-            .for_each(|(to, from)| *to = *from);
+        let kept = term.len().min(REACH);
+        padded[..kept].copy_from_slice(&term[..kept]);
         let prefix = PREFIXES
             .into_iter()
             .rfind(|&length| length <= term.len())
@@ -108,7 +106,8 @@ impl TermPrefilter {
     #[inline]
     fn slot(&self, text: u128, length: usize, prefix: bool) -> (usize, u64) {
         const KEEP: [u128; REACH + 1] = {
-            let (mut masks, mut length) = ([0; REACH + 1], 1);
+            let mut masks = [0; REACH + 1];
+            let mut length = 1;
             while length <= REACH {
                 masks[length] = u128::MAX >> (8 * (REACH - length));
                 length += 1;
@@ -117,7 +116,8 @@ impl TermPrefilter {
         };
         // A lookup is quicker than three shifts by a variable amount.
         static BITS: [u64; 512] = {
-            let (mut patterns, mut number) = ([0; 512], 0);
+            let mut patterns = [0; 512];
+            let mut number = 0;
             while number < patterns.len() {
                 let mixed = (number as u64 + 1).wrapping_mul(GOLDEN);
                 patterns[number] =

@@ -53,19 +53,25 @@ impl Renderer {
 
     /// Where the source begins that is not rendered yet.
     pub(super) fn open_from(&self) -> Option<usize> {
-        let markup = (!self.text.is_empty()).then(|| self.offsets.source_of(0));
-        markup.or((!self.escape.is_empty()).then_some(self.escape_offset))
+        if !self.text.is_empty() {
+            Some(self.offsets.source_of(0))
+        } else if !self.escape.is_empty() {
+            Some(self.escape_offset)
+        } else {
+            None
+        }
     }
 
     fn unescape(&mut self, mut source: &str, mut offset: usize, end: bool) {
         while !source.is_empty() {
             self.offsets.note(self.text.len(), offset);
             let plain = memchr::memchr(b'\\', source.as_bytes()).unwrap_or(source.len());
-            let taken = match if plain > 0 {
+            let lexed = if plain > 0 {
                 Lexed::Text
             } else {
                 escape(source.as_bytes())
-            } {
+            };
+            let taken = match lexed {
                 Lexed::Markup(length, c) => {
                     self.text.push(c);
                     length
@@ -87,7 +93,8 @@ impl Renderer {
 
     fn strip_markup(&mut self, end: bool, out: &mut Folded) {
         let bytes = self.text.as_bytes();
-        let (mut plain_from, mut at) = (0, 0);
+        let mut plain_from = 0;
+        let mut at = 0;
         while let Some(found) = bytes[at..]
             .iter()
             .position(|byte| matches!(byte, b'<' | b'&' | b'*' | b'~' | b'`'))
@@ -102,9 +109,9 @@ impl Renderer {
             match lexed {
                 Lexed::Markup(length, shown) => {
                     self.emit(plain_from, at, out);
-                    shown
-                        .chars()
-                        .for_each(|c| out.push_char(c, self.offsets.source_of(at), Mode::Rendered));
+                    for c in shown.chars() {
+                        out.push_char(c, self.offsets.source_of(at), Mode::Rendered);
+                    }
                     at += length;
                     plain_from = at;
                 }
@@ -189,19 +196,18 @@ fn tag(bytes: &[u8]) -> Lexed<Cow<'static, str>> {
     {
         return Lexed::Text;
     }
-    let (mut quote, mut after_equals) = (None, false);
+    let mut quote = None;
+    let mut after_equals = false;
     for (at, &byte) in bytes.iter().enumerate().skip(name_at) {
         match (quote, byte) {
-            (Some(open), _) => quote = Some(open).filter(|&open| open != byte),
+            (Some(open), _) if open == byte => quote = None,
             (None, b'"' | b'\'') if after_equals => quote = Some(byte),
             (None, b'<') => return Lexed::Text,
             (None, b'>') => {
-                return Lexed::Markup(
-                    at + 1,
-                    if is_block(&bytes[name_at..]) { " " } else { "" }.into(),
-                );
+                let shown = if is_block(&bytes[name_at..]) { " " } else { "" };
+                return Lexed::Markup(at + 1, shown.into());
             }
-            (None, _) => {}
+            _ => {}
         }
         after_equals = byte == b'=' || (after_equals && byte.is_ascii_whitespace());
     }
@@ -229,8 +235,9 @@ fn entity(bytes: &[u8], end: bool) -> Lexed<Cow<'static, str>> {
         None => return Lexed::Open,
     };
     let written = String::from_utf8_lossy(&bytes[..length]);
-    match htmlize::unescape(&*written) {
-        shown if shown == written => Lexed::Text,
-        shown => Lexed::Markup(length, shown.into_owned().into()),
+    let shown = htmlize::unescape(&*written);
+    if shown == written {
+        return Lexed::Text;
     }
+    Lexed::Markup(length, shown.into_owned().into())
 }

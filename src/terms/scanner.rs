@@ -83,17 +83,16 @@ impl Scanner {
 
     /// Every hit that starts before this offset has been reported.
     pub(crate) fn settled(&self, search: Search<'_>) -> usize {
-        let rendered = self.forked.and_then(|_| {
-            self.rendered
+        let mut settled = self.delivered.open_from(search).unwrap_or(self.fed);
+        if self.forked.is_some()
+            && let Some(open) = self
+                .rendered
                 .open_from(search)
                 .or(self.renderer.open_from())
-        });
-        self.delivered
-            .open_from(search)
-            .into_iter()
-            .chain(rendered)
-            .min()
-            .unwrap_or(self.fed)
+        {
+            settled = settled.min(open);
+        }
+        settled
     }
 
     fn report(&mut self, search: Search<'_>, settled: usize, hit: &mut dyn FnMut(Hit)) {

@@ -145,12 +145,7 @@ impl View {
         for entry in search.prefixes(place, rest) {
             let to = at + search.matcher.text(search.entry(entry)).len();
             if !search.entry(entry).open_ended && kinds[to - 1] & UNSPACED == 0 {
-                let next = to
-                    + text[to..limit]
-                        .iter()
-                        .take(MAX_UNDERSCORES)
-                        .take_while(|&&byte| byte == b'_')
-                        .count();
+                let next = to + count_underscores(text[to..limit].iter());
                 if next == limit && !end {
                     found.truncate(before);
                     return false;
@@ -159,23 +154,23 @@ impl View {
                     continue;
                 }
             }
-            let (first, last) = (
-                offsets.source_of(at),
-                offsets.source_of(self.folded.start_before(to)),
-            );
+            let first = offsets.source_of(at);
+            let last = offsets.source_of(self.folded.start_before(to));
             found.push(Match { entry, first, last });
         }
         true
     }
 
     fn underscores_before(&self, at: usize) -> usize {
-        self.folded.text[..at]
-            .iter()
-            .rev()
-            .take(MAX_UNDERSCORES)
-            .take_while(|&&byte| byte == b'_')
-            .count()
+        count_underscores(self.folded.text[..at].iter().rev())
     }
+}
+
+fn count_underscores<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    bytes
+        .take(MAX_UNDERSCORES)
+        .take_while(|&&byte| byte == b'_')
+        .count()
 }
 
 /// One bit for each byte: whether it has `flag`.

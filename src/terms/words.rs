@@ -6,8 +6,10 @@ use super::render::Renderer;
 
 /// Whether the rendered text has `wanted` words. Two characters of a script without spaces count as one.
 pub(crate) fn has_words(mut text: &str, wanted: usize) -> bool {
-    let (mut renderer, mut folded) = (Renderer::default(), Folded::default());
-    let (mut halves, mut previous) = (0, 0);
+    let mut renderer = Renderer::default();
+    let mut folded = Folded::default();
+    let mut halves = 0;
+    let mut previous = 0;
     while halves / 2 < wanted && !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(1024));
         text = rest;
@@ -18,8 +20,11 @@ pub(crate) fn has_words(mut text: &str, wanted: usize) -> bool {
             folded.stable_len()
         };
         for &kind in &folded.kinds[..stable] {
-            halves += 2 * usize::from(kind == WORD && previous != WORD)
-                + usize::from(kind == UNSPACED | SYMBOL);
+            if kind == WORD && previous != WORD {
+                halves += 2;
+            } else if kind == UNSPACED | SYMBOL {
+                halves += 1;
+            }
             previous = kind;
         }
         folded.drop_front(stable);

@@ -100,6 +100,7 @@ fn a_fault_names_its_line_and_its_fix() {
             "no base URL",
         ),
         (format!("{BASE}[limits]\nidle_secs = 0"), 5, "1 or more"),
+        (format!("{BASE}[limits]\nmemory_bytes = 0"), 5, "1 or more"),
         (
             "\ndefault_configuration = 5".to_owned(),
             2,
@@ -167,6 +168,10 @@ fn what_is_only_a_warning() {
             "which the list \"Brand\" forbids",
         ),
         (format!("{BASE}enabled = false"), "is disabled"),
+        (
+            format!("{BASE}[limits]\nmemory_bytes = 40_000_000"),
+            "below `answer_bytes`",
+        ),
         (
             format!("{BASE}skip = ['provider-content-filtr', 'own']"),
             "did you mean",
