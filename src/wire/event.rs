@@ -1,9 +1,12 @@
 //! A body or one event of a stream, with its text located.
 
 use std::ops::Range;
+#[cfg(feature = "grpc")]
+use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::json::code_unit;
 use crate::text::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,8 +34,11 @@ pub(crate) enum Continuity {
 /// Names a text. The spans of one lane are what a client would join.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LaneKey {
+    /// One of an answer's alternatives, or a prompt's turn.
     pub(crate) choice: u64,
+    /// A block, an output item or a tool call of the choice.
     pub(crate) item: u64,
+    /// Tells the texts of one item apart.
     pub(crate) part: u64,
     pub(crate) kind: LaneKind,
     pub(crate) role: Role,
@@ -63,6 +69,12 @@ impl LaneKey {
         ..Self::ANSWER
     };
 
+    /// A prompt that has no turns.
+    pub(super) const USER: Self = Self {
+        role: Role::User,
+        ..Self::SETTING
+    };
+
     /// The least key of an item.
     pub(crate) fn first_of(choice: u64, item: u64) -> Self {
         Self {
@@ -73,9 +85,28 @@ impl LaneKey {
         }
     }
 
+    pub(super) fn with_choice(self, choice: u64) -> Self {
+        Self { choice, ..self }
+    }
+
+    pub(super) fn with_item(self, item: u64) -> Self {
+        Self { item, ..self }
+    }
+
+    pub(super) fn with_part(self, part: u64) -> Self {
+        Self { part, ..self }
+    }
+
     pub(super) fn of_kind(self, kind: LaneKind) -> Self {
         Self {
             kind,
+            joins: false,
+            ..self
+        }
+    }
+
+    pub(super) fn apart(self) -> Self {
+        Self {
             joins: false,
             ..self
         }
@@ -88,26 +119,21 @@ impl LaneKey {
         }
     }
 
-    pub(super) fn single(self) -> Self {
-        Self {
-            continuity: if self.continuity == Continuity::Stream {
-                Continuity::Single
-            } else {
-                self.continuity
-            },
-            ..self
+    /// The lane for a text that the next event does not continue.
+    pub(super) fn single(mut self) -> Self {
+        if self.continuity == Continuity::Stream {
+            self.continuity = Continuity::Single;
         }
+        self
     }
 
     /// For what stands beside this lane's text. It is searched for terms only if that text is.
     pub(super) fn auxiliary(self) -> Self {
-        self.single().of_kind(
-            if matches!(self.kind, LaneKind::MaskOnly | LaneKind::Reasoning) {
-                self.kind
-            } else {
-                LaneKind::Auxiliary
-            },
-        )
+        let kind = match self.kind {
+            LaneKind::MaskOnly | LaneKind::Reasoning => self.kind,
+            _ => LaneKind::Auxiliary,
+        };
+        self.single().of_kind(kind)
     }
 }
 
@@ -137,9 +163,11 @@ pub(crate) enum Piece {
     Fragment(u64),
 }
 
+/// One string of a body or an event.
 pub(crate) struct Span {
     pub(crate) lane: LaneKey,
     pub(crate) piece: Piece,
+    /// With its escapes decoded.
     pub(crate) text: String,
     pub(crate) slot: Slot,
     /// The key of the text in JSON that a user or a tool wrote, which may tell that it is a credential.
@@ -162,7 +190,9 @@ impl Span {
 #[derive(Clone, Copy)]
 pub(crate) struct Close {
     pub(crate) choice: u64,
+    /// `None` is every item.
     pub(crate) item: Option<u64>,
+    /// `None` is every part.
     pub(crate) part: Option<u64>,
     /// The same key may start a new lane.
     pub(crate) reusable: bool,
@@ -192,6 +222,7 @@ impl Close {
     }
 }
 
+/// What a body or an event says besides its text.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Signals {
     /// It has the shape of a whole answer of its dialect.
@@ -210,20 +241,49 @@ pub(crate) struct Signals {
     pub(crate) already_delivered: bool,
 }
 
+/// Where the top-level member `guardrails` of a JSON object goes.
+pub(crate) struct HintSlot {
+    /// The bytes that it replaces.
+    pub(super) range: Range<usize>,
+    pub(super) place: HintPlace,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum HintPlace {
+    OnlyMember,
+    LastMember,
+    /// The object has such a member already, whose value is replaced.
+    Value,
+}
+
+/// Edits a message of a binary format, where nothing can be spliced.
+#[cfg(feature = "grpc")]
+pub(super) trait Reencode: Send + Sync {
+    /// Decodes `raw` again, gives `edit` each screened string with its number, and encodes the result.
+    fn reencode(
+        &self,
+        raw: &Bytes,
+        decoded_len: usize,
+        edit: &mut dyn FnMut(usize, &mut String),
+    ) -> Bytes;
+}
+
 #[derive(Default)]
 pub(crate) struct Event {
+    /// The bytes as they came, with their framing.
     pub(crate) raw: Bytes,
-    /// The size of what `raw` was decoded to and is kept as, if anything.
+    /// The size of a binary message once it is inflated, or else 0.
     pub(crate) decoded_len: usize,
     pub(crate) spans: Vec<Span>,
+    /// The lanes that end with this event.
     pub(crate) closes: Vec<Close>,
     pub(crate) signals: Signals,
     /// Values that spell the text out again, such as logprobs.
     pub(crate) token_copies: Vec<Range<usize>>,
-    /// The bytes that hints replace, and what must precede them.
-    pub(crate) hint_slot: Option<(Range<usize>, &'static str)>,
+    pub(crate) hint_slot: Option<HintSlot>,
+    /// Applies the edits of `Slot::Field`.
     #[cfg(feature = "grpc")]
-    pub(super) message: Option<super::grpc::Message>,
+    pub(super) encoder: Option<Arc<dyn Reencode>>,
 }
 
 impl Event {
@@ -235,6 +295,7 @@ impl Event {
         }
     }
 
+    /// Adds the plain text that stands at `range`.
     pub(super) fn plain(
         &mut self,
         lane: LaneKey,
@@ -252,21 +313,17 @@ impl Event {
             return (None, None);
         };
         let written = &self.raw[range.clone()];
-        let half = |cut: bool, at: usize, halves: Range<u16>| {
-            cut.then(|| super::json_string::code_unit(&written[at..]))?
-                .filter(|unit| halves.contains(unit))
+        let half = |at: usize, halves: Range<u16>| {
+            code_unit(&written[at..]).filter(|unit| halves.contains(unit))
         };
-        (
-            half(
-                span.text.starts_with(char::REPLACEMENT_CHARACTER),
-                0,
-                0xdc00..0xe000,
-            ),
-            half(
-                span.text.ends_with(char::REPLACEMENT_CHARACTER),
-                written.len().saturating_sub(6),
-                0xd800..0xdc00,
-            ),
-        )
+        let mut low = None;
+        if span.text.starts_with(char::REPLACEMENT_CHARACTER) {
+            low = half(0, 0xdc00..0xe000);
+        }
+        let mut high = None;
+        if span.text.ends_with(char::REPLACEMENT_CHARACTER) {
+            high = half(written.len().saturating_sub(6), 0xd800..0xdc00);
+        }
+        (low, high)
     }
 }

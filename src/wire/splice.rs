@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::event::{Event, Slot};
-use super::json_string::{Cursor, to_json};
+#[cfg(feature = "grpc")]
+use super::event::Reencode;
+use super::event::{Event, HintPlace, HintSlot, Slot};
+use super::json::{Cursor, to_json};
 use crate::verdict::Hint;
 
 /// Replaces a range of a text.
@@ -20,6 +22,7 @@ pub(crate) struct Edit {
 pub(crate) struct Rewrite<'a> {
     /// Edits to the decoded text of slots, each slot's in order.
     pub(crate) edits: Vec<(&'a Slot, Vec<Edit>)>,
+    /// Empties what spells the text out again.
     pub(crate) drop_token_copies: bool,
     pub(crate) hints: &'a [Hint],
 }
@@ -31,61 +34,32 @@ impl Event {
             return Bytes::new();
         }
         #[cfg(feature = "grpc")]
-        if let Some(message) = self.message.as_ref().filter(|_| !rewrite.edits.is_empty()) {
-            return message.rewritten(&rewrite.edits);
+        if let Some(encoder) = &self.encoder
+            && !rewrite.edits.is_empty()
+        {
+            return self.reencoded(&**encoder, rewrite.edits);
         }
         let mut raw_edits = Vec::new();
         for (slot, edits) in rewrite.edits {
-            match slot {
-                Slot::Json(inside) => {
-                    let mut cursor = Cursor::new(&self.raw[inside.clone()]);
-                    raw_edits.extend(edits.into_iter().map(|Edit { range, with }| {
-                        let range = inside.start + cursor.seek(range.start)
-                            ..inside.start + cursor.seek(range.end);
-                        let quoted = to_json(&with);
-                        Edit {
-                            range,
-                            with: quoted[1..quoted.len() - 1].to_owned(),
-                        }
-                    }));
-                }
-                Slot::Plain(plain, line_break) => {
-                    raw_edits.extend(edits.into_iter().map(|Edit { range, with }| Edit {
-                        range: plain.start + range.start..plain.start + range.end,
-                        with: if *line_break == "\n" {
-                            with
-                        } else {
-                            with.replace('\r', "").replace('\n', line_break)
-                        },
-                    }))
-                }
-                #[cfg(feature = "grpc")]
-                Slot::Field(_) => {}
-                Slot::Nowhere => {}
-            }
+            self.add_raw_edits(slot, edits, &mut raw_edits);
         }
         if rewrite.drop_token_copies {
-            raw_edits.extend(self.token_copies.iter().map(|range| {
-                Edit {
+            for range in &self.token_copies {
+                let empty = if self.raw[range.start] == b'[' {
+                    "[]"
+                } else {
+                    "null"
+                };
+                raw_edits.push(Edit {
                     range: range.clone(),
-                    with: if self.raw[range.start] == b'[' {
-                        "[]"
-                    } else {
-                        "null"
-                    }
-                    .to_owned(),
-                }
-            }));
+                    with: empty.to_owned(),
+                });
+            }
         }
-        if let Some((range, before)) = self
-            .hint_slot
-            .as_ref()
-            .filter(|_| !rewrite.hints.is_empty())
+        if let Some(slot) = &self.hint_slot
+            && !rewrite.hints.is_empty()
         {
-            raw_edits.push(Edit {
-                range: range.clone(),
-                with: format!("{before}{{\"hints\":{}}}", to_json(&rewrite.hints)),
-            });
+            raw_edits.push(hints_edit(slot, rewrite.hints));
         }
         if raw_edits.is_empty() {
             return self.raw.clone();
@@ -93,11 +67,71 @@ impl Event {
         raw_edits.sort_by_key(|edit| edit.range.start);
         splice(&self.raw, &raw_edits).into()
     }
+
+    /// Turns edits of a slot's decoded text into edits of the event's bytes.
+    fn add_raw_edits(&self, slot: &Slot, edits: Vec<Edit>, raw_edits: &mut Vec<Edit>) {
+        match slot {
+            Slot::Json(inside) => {
+                let mut cursor = Cursor::new(&self.raw[inside.clone()]);
+                for Edit { range, with } in edits {
+                    let start = inside.start + cursor.seek(range.start);
+                    let end = inside.start + cursor.seek(range.end);
+                    let quoted = to_json(&with);
+                    raw_edits.push(Edit {
+                        range: start..end,
+                        with: quoted[1..quoted.len() - 1].to_owned(),
+                    });
+                }
+            }
+            Slot::Plain(plain, line_break) => {
+                for Edit { range, mut with } in edits {
+                    if *line_break != "\n" {
+                        with = with.replace('\r', "").replace('\n', line_break);
+                    }
+                    raw_edits.push(Edit {
+                        range: plain.start + range.start..plain.start + range.end,
+                        with,
+                    });
+                }
+            }
+            #[cfg(feature = "grpc")]
+            Slot::Field(_) => {}
+            Slot::Nowhere => {}
+        }
+    }
+
+    #[cfg(feature = "grpc")]
+    fn reencoded(&self, encoder: &dyn Reencode, edits: Vec<(&Slot, Vec<Edit>)>) -> Bytes {
+        let mut by_number = std::collections::BTreeMap::new();
+        for (slot, edits) in edits {
+            if let Slot::Field(number) = slot {
+                by_number.insert(*number, edits);
+            }
+        }
+        encoder.reencode(&self.raw, self.decoded_len, &mut |number, text| {
+            if let Some(edits) = by_number.get(&number) {
+                *text = splice_text(text, edits);
+            }
+        })
+    }
+}
+
+fn hints_edit(slot: &HintSlot, hints: &[Hint]) -> Edit {
+    let key = match slot.place {
+        HintPlace::OnlyMember => "\"guardrails\":",
+        HintPlace::LastMember => ",\"guardrails\":",
+        HintPlace::Value => "",
+    };
+    Edit {
+        range: slot.range.clone(),
+        with: format!("{key}{{\"hints\":{}}}", to_json(&hints)),
+    }
 }
 
 /// Applies edits that are sorted by their start. Of overlapping ones, the first replaces them all.
 pub(crate) fn splice(original: &[u8], edits: &[Edit]) -> Vec<u8> {
-    let (mut spliced, mut from) = (Vec::with_capacity(original.len()), 0);
+    let mut spliced = Vec::with_capacity(original.len());
+    let mut from = 0;
     for edit in edits {
         if edit.range.start >= from {
             spliced.extend_from_slice(&original[from..edit.range.start]);

@@ -2,23 +2,42 @@
 
 use serde_json::json;
 
-use super::{Api, Ending, chat};
+use super::api::{Api, Ending, Endpoint, Urls};
+use super::chat;
+use super::collector::SpanCollector;
 use crate::rejection::Rejection;
 use crate::text::Role;
-use crate::wire::collector::SpanCollector;
 use crate::wire::event::{Close, LaneKey, LaneKind};
 use crate::wire::json::{Type, Value};
 
-pub(in crate::wire) const API: Api = Api {
+pub(crate) const API: Api = Api {
     name: "anthropic",
+    urls: Urls {
+        screened: &[
+            ("/messages", Endpoint::Generate),
+            ("/messages/count_tokens", Endpoint::Count),
+            ("/count-tokens:rawpredict", Endpoint::Count),
+            (":rawpredict", Endpoint::Generate),
+            (":streamrawpredict", Endpoint::Generate),
+        ],
+        generates_at: is_on_bedrock,
+        is_client: |_, headers| headers.contains_key("anthropic-version"),
+        ..Urls::NONE
+    },
     prompt,
     answer,
+
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
     names_events: true,
     ending: Ending::Marker,
     ..chat::API
 };
+
+/// On Bedrock, the model's name tells the dialect.
+fn is_on_bedrock(path: &str) -> bool {
+    path.ends_with("/invoke") && path.contains("/model/") && path.contains("anthropic.")
+}
 
 fn is_tool_call(block_type: &str) -> bool {
     matches!(block_type, "tool_use" | "server_tool_use" | "mcp_tool_use")
@@ -31,7 +50,11 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
                 let lane = collector.turn(Role::System);
                 collector.content(lane, value);
             }
-            "messages" => value.each().for_each(|message| turn(collector, message)),
+            "messages" => {
+                for message in value.each() {
+                    turn(collector, message);
+                }
+            }
             _ => collector.other(LaneKey::SETTING, &key, value),
         }
     }
@@ -41,9 +64,9 @@ fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
     let lane = collector.turn_of(message);
     for (key, value) in collector.fields(lane, message) {
         if key == "content" {
-            value
-                .each()
-                .for_each(|block| prompt_block(collector, lane, block));
+            for block in value.each() {
+                prompt_block(collector, lane, block);
+            }
         } else {
             collector.other(lane, &key, value);
         }
@@ -74,10 +97,7 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
         collector.signals.last = collector.signals.is_answer;
         return;
     }
-    let lane = LaneKey {
-        item: root.number("index").unwrap_or(u64::MAX),
-        ..LaneKey::ANSWER
-    };
+    let lane = LaneKey::ANSWER.with_item(root.number("index").unwrap_or(u64::MAX));
     for (key, value) in root.fields() {
         match (&*event_type, &*key) {
             ("message_start", "message") => message(collector, LaneKey::ANSWER, value),
@@ -109,9 +129,9 @@ fn message(collector: &mut SpanCollector<'_>, lane: LaneKey, message: Value<'_>)
         match &*key {
             "content" => {
                 collector.signals.is_answer = value.kind() == Type::Array;
-                (0..)
-                    .zip(value.each())
-                    .for_each(|(item, it)| block(collector, LaneKey { item, ..lane }, it));
+                for (item, it) in (0..).zip(value.each()) {
+                    block(collector, lane.with_item(item), it);
+                }
             }
             "stop_reason" => {
                 collector.signals.filtered |=
@@ -124,32 +144,20 @@ fn message(collector: &mut SpanCollector<'_>, lane: LaneKey, message: Value<'_>)
 }
 
 fn block(collector: &mut SpanCollector<'_>, lane: LaneKey, block: Value<'_>) {
+    let reasoning = lane.of_kind(LaneKind::Reasoning);
     match &*block.tag("type") {
         "text" => own_text(collector, lane.joining(), block, "text"),
-        "thinking" | "incomplete_thinking" => own_text(
-            collector,
-            lane.of_kind(LaneKind::Reasoning),
-            block,
-            "thinking",
-        ),
-        "compaction" => own_text(
-            collector,
-            lane.of_kind(LaneKind::Reasoning),
-            block,
-            "content",
-        ),
+        "thinking" | "incomplete_thinking" => own_text(collector, reasoning, block, "thinking"),
+        "compaction" => own_text(collector, reasoning, block, "content"),
         block_type if is_tool_call(block_type) => {
             let tool = collector.tool(lane, &block.tag("name"), block_type != "tool_use");
-            block
-                .get("input")
-                .into_iter()
-                .for_each(|input| collector.data(tool, input));
-            for (key, value) in block
-                .fields()
-                .into_iter()
-                .filter(|(key, _)| key != "input" && key != "name")
-            {
-                collector.other(lane.auxiliary(), &key, value);
+            if let Some(input) = block.get("input") {
+                collector.data(tool, input);
+            }
+            for (key, value) in block.fields() {
+                if key != "input" && key != "name" {
+                    collector.other(lane.auxiliary(), &key, value);
+                }
             }
         }
         block_type if block_type.ends_with("_tool_result") => {
@@ -160,20 +168,11 @@ fn block(collector: &mut SpanCollector<'_>, lane: LaneKey, block: Value<'_>) {
 }
 
 fn delta(collector: &mut SpanCollector<'_>, lane: LaneKey, delta: Value<'_>) {
+    let reasoning = lane.of_kind(LaneKind::Reasoning);
     match &*delta.tag("type") {
         "text_delta" => own_text(collector, lane.joining(), delta, "text"),
-        "thinking_delta" => own_text(
-            collector,
-            lane.of_kind(LaneKind::Reasoning),
-            delta,
-            "thinking",
-        ),
-        "compaction_delta" => own_text(
-            collector,
-            lane.of_kind(LaneKind::Reasoning),
-            delta,
-            "content",
-        ),
+        "thinking_delta" => own_text(collector, reasoning, delta, "thinking"),
+        "compaction_delta" => own_text(collector, reasoning, delta, "content"),
         "input_json_delta" => {
             let tool = collector.tool(lane, "", false);
             own_text(collector, tool, delta, "partial_json");

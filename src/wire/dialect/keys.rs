@@ -1,10 +1,10 @@
 //! What a member's key says about its value, in every dialect. Keys are in lower case.
 
-use super::json::{Type, Value};
+use crate::wire::json::{Type, Value};
 
 /// The value is never text for a model or a reader, or must reach the other side as it is.
 #[rustfmt::skip]
-pub(super) fn is_opaque(key: &str) -> bool {
+pub(crate) fn is_opaque(key: &str) -> bool {
     key.ends_with("_id") || key.starts_with("encrypted_") || matches!(key,
         // Identifiers and enumerations
         "id" | "type" | "object" | "role" | "status" | "model" | "phase" | "created_at" | "service_tier" | "provider"
@@ -24,7 +24,7 @@ pub(super) fn is_opaque(key: &str) -> bool {
 
 /// Among a request's settings, the value is a credential that is sent on purpose, for a tool server.
 #[rustfmt::skip]
-pub(super) fn is_for_tool_server(key: &str) -> bool {
+pub(crate) fn is_for_tool_server(key: &str) -> bool {
     matches!(key,
         "authorization" | "authorization_token" | "authentication" | "authconfig" | "auth_config" | "api_key" | "apikey"
         | "api_auth" | "apiauth" | "domain_secrets" | "headers" | "server_url" | "mcp_servers" | "mcpservers"
@@ -33,7 +33,7 @@ pub(super) fn is_for_tool_server(key: &str) -> bool {
 
 /// The value is JSON that a user or a tool wrote, so the keys beneath it mean nothing to the provider.
 #[rustfmt::skip]
-pub(super) fn is_free_form(key: &str, value: Value<'_>) -> bool {
+pub(crate) fn is_free_form(key: &str, value: Value<'_>) -> bool {
     matches!(value.kind(), Type::Array | Type::Object) && (key.ends_with("schema") || matches!(key,
         "metadata" | "labels" | "attributes" | "partmetadata" | "part_metadata" | "parameters" | "input_examples"
         | "format" | "response" | "chat_template_kwargs"
@@ -42,14 +42,14 @@ pub(super) fn is_free_form(key: &str, value: Value<'_>) -> bool {
 
 /// The value spells the text out again.
 #[rustfmt::skip]
-pub(super) fn spells_text(key: &str, value: Value<'_>) -> bool {
+pub(crate) fn spells_text(key: &str, value: Value<'_>) -> bool {
     matches!(value.kind(), Type::Array | Type::Object) && matches!(key,
         "logprobs" | "token_ids" | "prompt_logprobs" | "logprobsresult" | "logprobs_result" | "completion_probabilities"
     )
 }
 
 /// The value is media or cipher text, which for these keys only their neighbours in `object` tell.
-pub(super) fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
+pub(crate) fn is_media(object: Value<'_>, key: &str, value: Value<'_>) -> bool {
     let names_media_type = || {
         object
             .entries()

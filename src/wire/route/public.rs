@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::dialects::{anthropic, chat, gemini, ollama, responses};
-use super::paths::Paths;
-use super::route::Codec;
-use super::routing::normal_path;
+use super::path::{fits_pattern, normal_path};
+use crate::wire::dialect::{
+    Codec, DialectError, Paths, anthropic, chat, gemini, ollama, responses,
+};
+#[cfg(feature = "grpc")]
+use crate::wire::dialect::{GrpcMethod, GrpcMethods};
 
 /// Says where the text is in the bodies of an application's own routes.
 ///
@@ -34,7 +36,7 @@ pub struct Dialect {
 pub(super) enum Format {
     Http(Codec),
     #[cfg(feature = "grpc")]
-    Grpc(Arc<super::grpc::Methods>),
+    Grpc(Arc<GrpcMethods>),
 }
 
 impl Dialect {
@@ -77,9 +79,8 @@ impl Dialect {
         prompt: impl IntoIterator<Item = impl AsRef<str>>,
         answer: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, DialectError> {
-        Ok(Self::http(Codec::Paths(Arc::new(Paths::new(
-            prompt, answer,
-        )?))))
+        let paths = Paths::new(prompt, answer)?;
+        Ok(Self::http(Codec::Paths(Arc::new(paths))))
     }
 
     /// Bodies that are UTF-8 text: whole, streamed, or as the data of server-sent events.
@@ -100,13 +101,10 @@ impl Dialect {
     #[cfg(feature = "grpc")]
     pub fn grpc(
         descriptor_set: &[u8],
-        methods: impl IntoIterator<Item = super::GrpcMethod>,
+        methods: impl IntoIterator<Item = GrpcMethod>,
     ) -> Result<Self, DialectError> {
         Ok(Self {
-            format: Format::Grpc(Arc::new(super::grpc::Methods::new(
-                descriptor_set,
-                methods,
-            )?)),
+            format: Format::Grpc(Arc::new(GrpcMethods::new(descriptor_set, methods)?)),
             paths: Vec::new(),
         })
     }
@@ -123,23 +121,7 @@ impl Dialect {
 
     /// Whether it is bound to this path, which is in normal form.
     pub(super) fn is_at(&self, path: &str) -> bool {
-        let fits = |suffix: &str, path: &str| {
-            let mut segments = path.rsplit('/').filter(|it| !it.is_empty());
-            let mut wanted = suffix.rsplit('/').filter(|it| !it.is_empty());
-            wanted.all(|wanted| {
-                segments
-                    .next()
-                    .is_some_and(|it| it == wanted || wanted.starts_with('{'))
-            })
-        };
-        self.paths
-            .iter()
-            .any(|suffix| match suffix.split_once("/{*") {
-                Some((before, _)) => path
-                    .match_indices('/')
-                    .any(|(end, _)| fits(before, &path[..end])),
-                None => fits(suffix, path),
-            })
+        self.paths.iter().any(|pattern| fits_pattern(path, pattern))
     }
 
     fn http(codec: Codec) -> Self {
@@ -165,15 +147,3 @@ impl fmt::Debug for Dialect {
             .finish()
     }
 }
-
-/// Why a [`Dialect`] could not be built.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DialectError(pub(super) String);
-
-impl fmt::Display for DialectError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for DialectError {}

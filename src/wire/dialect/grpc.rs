@@ -8,17 +8,14 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use prost::Message as _;
 use prost_reflect::{
-    DescriptorPool, DynamicMessage, FieldDescriptor, Kind as FieldKind, MessageDescriptor, Value,
+    DescriptorPool, DynamicMessage, FieldDescriptor, Kind as FieldKind, MessageDescriptor,
+    MethodDescriptor, Value,
 };
 
-use super::Unreadable;
 use super::collector::hash;
-use super::dialect::DialectError;
-use super::event::{Event, LaneKey, Slot, Span};
-use super::route::{Codec, Endpoint, Route};
-use super::routing::RouteDecision;
-use super::splice::{Edit, splice_text};
-use crate::text::Role;
+use super::error::DialectError;
+use crate::wire::event::{Event, LaneKey, Reencode, Slot, Span};
+use crate::wire::unreadable::Unreadable;
 
 /// One method of a [`Dialect::grpc`](crate::Dialect::grpc), and the string fields that hold its text.
 ///
@@ -36,7 +33,14 @@ use crate::text::Role;
 #[derive(Clone, Debug)]
 pub struct GrpcMethod {
     name: String,
-    fields: Option<[Vec<String>; 2]>,
+    /// `None` passes the method.
+    fields: Option<FieldPaths>,
+}
+
+#[derive(Clone, Debug)]
+struct FieldPaths {
+    prompt: Vec<String>,
+    answer: Vec<String>,
 }
 
 impl GrpcMethod {
@@ -46,10 +50,10 @@ impl GrpcMethod {
         prompt: impl IntoIterator<Item = impl Into<String>>,
         answer: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        let fields = [
-            prompt.into_iter().map(Into::into).collect(),
-            answer.into_iter().map(Into::into).collect(),
-        ];
+        let fields = FieldPaths {
+            prompt: prompt.into_iter().map(Into::into).collect(),
+            answer: answer.into_iter().map(Into::into).collect(),
+        };
         Self {
             name: name.into(),
             fields: Some(fields),
@@ -67,13 +71,14 @@ impl GrpcMethod {
 
 /// By path. `None` passes.
 #[derive(PartialEq)]
-pub(super) struct Methods(BTreeMap<String, Option<Arc<Method>>>);
+pub(crate) struct Methods(BTreeMap<String, Option<Arc<Method>>>);
 
 #[derive(PartialEq, Hash)]
-pub(super) struct Method {
+pub(crate) struct Method {
     prompt: Arc<Shape>,
     answer: Arc<Shape>,
-    streams: bool,
+    /// It answers with a stream of messages.
+    pub(crate) streams: bool,
 }
 
 /// A message type and the ways to its text.
@@ -93,14 +98,8 @@ impl std::hash::Hash for Shape {
     }
 }
 
-/// What an event needs for encoding itself anew.
-pub(super) struct Message {
-    shape: Arc<Shape>,
-    decoded: Box<DynamicMessage>,
-}
-
 impl Methods {
-    pub(super) fn new(
+    pub(crate) fn new(
         descriptor_set: &[u8],
         named: impl IntoIterator<Item = GrpcMethod>,
     ) -> Result<Self, DialectError> {
@@ -111,16 +110,9 @@ impl Methods {
         for GrpcMethod { name, fields } in named {
             let name = name.trim_start_matches('/');
             let fault = |what: &str| DialectError(format!("the method {name:?} {what}"));
-            let descriptor = name
-                .split_once('/')
-                .and_then(|(service, method)| {
-                    pool.get_service_by_name(service)?
-                        .methods()
-                        .find(|it| it.name() == method)
-                })
-                .ok_or_else(|| {
-                    fault("is not in the descriptor set; write it like \"package.Service/Method\"")
-                })?;
+            let descriptor = find_method(&pool, name).ok_or_else(|| {
+                fault("is not in the descriptor set; write it like \"package.Service/Method\"")
+            })?;
             let method = match fields {
                 None => None,
                 Some(_) if descriptor.is_client_streaming() => {
@@ -128,7 +120,7 @@ impl Methods {
                         "takes a stream of requests, which cannot be screened; pass it or leave it out",
                     ));
                 }
-                Some([prompt, answer]) => Some(Arc::new(Method {
+                Some(FieldPaths { prompt, answer }) => Some(Arc::new(Method {
                     prompt: Shape::new(descriptor.input(), &prompt)?,
                     answer: Shape::new(descriptor.output(), &answer)?,
                     streams: descriptor.is_server_streaming(),
@@ -141,35 +133,26 @@ impl Methods {
         Ok(Self(methods))
     }
 
-    pub(super) fn decide(&self, path: &str) -> Option<RouteDecision> {
-        let method_start = path.rmatch_indices('/').nth(1)?.0;
-        Some(
-            self.0
-                .get(&path[method_start..])?
-                .as_ref()
-                .map_or(RouteDecision::Pass, |method| {
-                    RouteDecision::Screen(Route {
-                        streams: method.streams,
-                        ..Route::new(Codec::Grpc(method.clone()), Endpoint::Generate)
-                    })
-                }),
-        )
+    /// The method that the path ends in, if it is named. One that passes is `Some(None)`.
+    pub(crate) fn find(&self, path: &str) -> Option<Option<Arc<Method>>> {
+        let (service_start, _) = path.rmatch_indices('/').nth(1)?;
+        self.0.get(&path[service_start..]).cloned()
     }
 }
 
+fn find_method(pool: &DescriptorPool, name: &str) -> Option<MethodDescriptor> {
+    let (service, method) = name.split_once('/')?;
+    pool.get_service_by_name(service)?
+        .methods()
+        .find(|it| it.name() == method)
+}
+
 impl Method {
-    pub(super) fn read_prompt(&self, body: Bytes, limit: usize) -> Result<Event, Unreadable> {
-        self.prompt.read(
-            body,
-            LaneKey {
-                role: Role::User,
-                ..LaneKey::SETTING
-            },
-            limit,
-        )
+    pub(crate) fn read_prompt(&self, body: Bytes, limit: usize) -> Result<Event, Unreadable> {
+        self.prompt.read(body, LaneKey::USER, limit)
     }
 
-    pub(super) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
+    pub(crate) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
         self.answer.read(raw, LaneKey::ANSWER, limit)
     }
 }
@@ -190,24 +173,21 @@ impl Shape {
         limit: usize,
     ) -> Result<Event, Unreadable> {
         let payload = payload(&raw, limit)?;
-        let decoded_len = payload.len();
-        let decoded = DynamicMessage::decode(self.descriptor.clone(), payload);
-        let mut decoded = Box::new(decoded.map_err(|_| Unreadable::NotProtobuf)?);
-        let mut event = Event {
-            decoded_len,
-            ..Event::blank(raw)
-        };
-        self.visit(&mut decoded, &mut |choice, text| {
+        let mut event = Event::blank(raw);
+        event.decoded_len = payload.len();
+        event.encoder = Some(self.clone());
+        self.visit(&mut self.decode(payload)?, &mut |place, text| {
             let slot = Slot::Field(event.spans.len());
             event
                 .spans
-                .push(Span::new(LaneKey { choice, ..lane }, text.as_str(), slot));
-        });
-        event.message = Some(Message {
-            shape: self.clone(),
-            decoded,
+                .push(Span::new(lane.with_choice(place), text.as_str(), slot));
         });
         Ok(event)
+    }
+
+    fn decode(&self, payload: Bytes) -> Result<DynamicMessage, Unreadable> {
+        DynamicMessage::decode(self.descriptor.clone(), payload)
+            .map_err(|_| Unreadable::NotProtobuf)
     }
 
     /// Gives each string with a number for its place. The order is the same on every visit.
@@ -218,31 +198,31 @@ impl Shape {
     }
 }
 
-impl Message {
-    /// The message with its edits, framed and not compressed.
-    pub(super) fn rewritten(&self, edits: &[(&Slot, Vec<Edit>)]) -> Bytes {
-        let by_number: BTreeMap<_, _> = edits
-            .iter()
-            .filter_map(|(slot, edits)| {
-                if let Slot::Field(number) = slot {
-                    Some((*number, edits))
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let (mut message, mut number) = (self.decoded.clone(), 0);
-        self.shape.visit(&mut message, &mut |_, text| {
-            if let Some(edits) = by_number.get(&number) {
-                *text = splice_text(text, edits);
-            }
+impl Reencode for Shape {
+    fn reencode(
+        &self,
+        raw: &Bytes,
+        decoded_len: usize,
+        edit: &mut dyn FnMut(usize, &mut String),
+    ) -> Bytes {
+        // These bytes were decoded before. Were that to fail now, nothing unedited would go out.
+        let Ok(mut message) = payload(raw, decoded_len).and_then(|it| self.decode(it)) else {
+            return Bytes::new();
+        };
+        let mut number = 0;
+        self.visit(&mut message, &mut |_, text| {
+            edit(number, text);
             number += 1;
         });
-        let payload = message.encode_to_vec();
-        [&[0][..], &(payload.len() as u32).to_be_bytes(), &payload]
-            .concat()
-            .into()
+        framed(&message)
     }
+}
+
+/// The message after its flag and length, not compressed.
+fn framed(message: &DynamicMessage) -> Bytes {
+    let payload = message.encode_to_vec();
+    let length = (payload.len() as u32).to_be_bytes();
+    [&[0][..], &length, &payload].concat().into()
 }
 
 /// The bytes of exactly one message. gzip is the only encoding that the provider is offered or the caller may use.
@@ -250,8 +230,10 @@ fn payload(raw: &Bytes, limit: usize) -> Result<Bytes, Unreadable> {
     let ([flag, length @ ..], payload) = raw
         .split_first_chunk::<5>()
         .ok_or(Unreadable::NotProtobuf)?;
+    if u32::from_be_bytes(*length) as usize != payload.len() {
+        return Err(Unreadable::NotProtobuf);
+    }
     match flag {
-        _ if u32::from_be_bytes(*length) as usize != payload.len() => Err(Unreadable::NotProtobuf),
         0 => Ok(raw.slice(5..)),
         1 => {
             let mut inflated = Vec::new();
@@ -279,7 +261,8 @@ fn fields_of(
             message.full_name()
         ))
     };
-    let (mut fields, mut kind) = (Vec::new(), FieldKind::Message(message.clone()));
+    let mut fields = Vec::new();
+    let mut kind = FieldKind::Message(message.clone());
     for name in path.split('.').map(|name| name.trim_end_matches("[]")) {
         let field = kind
             .as_message()
@@ -304,9 +287,8 @@ fn visit_message(
     place: u64,
     found: &mut dyn FnMut(u64, &mut String),
 ) {
-    if let Some((field, rest)) = path
-        .split_first()
-        .filter(|(field, _)| message.has_field(field))
+    if let Some((field, rest)) = path.split_first()
+        && message.has_field(field)
     {
         visit_value(message.get_field_mut(field), rest, place, found);
     }
@@ -322,16 +304,15 @@ fn visit_value(
         Value::String(text) => found(place, text),
         Value::Message(message) => visit_message(message, path, place, found),
         Value::List(elements) => {
-            elements
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, element)| visit_value(element, path, hash((place, at)), found));
+            for (at, element) in elements.iter_mut().enumerate() {
+                visit_value(element, path, hash((place, at)), found);
+            }
         }
         Value::Map(entries) => {
             let sorted: BTreeMap<_, _> = entries.iter_mut().collect();
-            sorted
-                .into_iter()
-                .for_each(|(key, entry)| visit_value(entry, path, hash((place, key)), found));
+            for (key, entry) in sorted {
+                visit_value(entry, path, hash((place, key)), found);
+            }
         }
         _ => {}
     }

@@ -1,16 +1,28 @@
 //! OpenAI Responses. Its streams repeat each text up to four times, and every copy is screened.
 
-use super::{Api, Ending, chat};
+use super::api::{Api, Ending, Endpoint, Urls};
+use super::chat;
+use super::collector::{SpanCollector, hash};
 use crate::rejection::Rejection;
 use crate::text::Role;
-use crate::wire::collector::{SpanCollector, hash};
 use crate::wire::event::{Close, Continuity, LaneKey, LaneKind};
 use crate::wire::json::{Type, Value};
 
-pub(in crate::wire) const API: Api = Api {
+pub(crate) const API: Api = Api {
     name: "openai_responses",
+    urls: Urls {
+        screened: &[
+            ("/responses", Endpoint::Generate),
+            ("/responses/compact", Endpoint::Generate),
+            ("/responses/input_tokens", Endpoint::Count),
+        ],
+        stored: &["/responses"],
+        can_resume: true,
+        ..Urls::NONE
+    },
     prompt,
     answer,
+
     error_events,
     names_events: true,
     ending: Ending::Marker,
@@ -57,7 +69,9 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         let role = match &*key {
             "input" => {
-                value.each().for_each(|item| input_item(collector, item));
+                for item in value.each() {
+                    input_item(collector, item);
+                }
                 continue;
             }
             "instructions" => Role::System,
@@ -66,9 +80,9 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
         };
         let lane = collector.turn(role);
         if let Some(variables) = value.get("variables").filter(|_| key == "prompt") {
-            variables
-                .entries()
-                .for_each(|(_, variable)| collector.content(lane, variable));
+            for (_, variable) in variables.entries() {
+                collector.content(lane, variable);
+            }
         } else {
             collector.other(lane, &key, value);
         }
@@ -104,28 +118,7 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     }
     let name = event_type.strip_prefix("response.").unwrap_or(&event_type);
     let (subject, step) = name.rsplit_once('.').unwrap_or((name, ""));
-    let id = || {
-        root.get("item_id").or_else(|| {
-            root.get("item")
-                .and_then(|it| it.get("id").or_else(|| it.get("call_id")))
-        })
-    };
-    let lane = LaneKey {
-        item: root
-            .number("output_index")
-            .unwrap_or_else(|| hash(id().and_then(Value::as_str))),
-        part: root
-            .number("summary_index")
-            .map(|n| n | SUMMARY)
-            .or(root.number("content_index"))
-            .unwrap_or(0),
-        continuity: if step == "done" {
-            Continuity::Repeat
-        } else {
-            Continuity::Stream
-        },
-        ..LaneKey::ANSWER
-    };
+    let lane = event_lane(root, step);
     for (key, value) in root.fields() {
         match (&*key, subject) {
             (_, "error") if key != "type" => {
@@ -140,15 +133,8 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
             }
             ("error", _) => collector.envelope(&key, value),
             ("item", _) => output_item(collector, lane, value),
-            ("part", _) => part(
-                collector,
-                lane.of_kind(if lane.part & SUMMARY == 0 {
-                    LaneKind::Prose
-                } else {
-                    LaneKind::Reasoning
-                }),
-                value,
-            ),
+            ("part", _) if lane.part & SUMMARY == 0 => part(collector, lane, value),
+            ("part", _) => part(collector, lane.of_kind(LaneKind::Reasoning), value),
             ("annotation", _) => collector.unknown(lane.auxiliary(), value),
             ("delta" | "text", "output_text") => collector.text(lane.joining(), value),
             ("delta" | "refusal", "refusal") => {
@@ -173,26 +159,14 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
             }
             ("delta", "shell_call_output_content") => {
                 for (pipe, text) in collector.fields(lane, value) {
-                    collector.text(
-                        LaneKey {
-                            part: hash((root.number("command_index"), pipe)),
-                            ..lane.of_kind(LaneKind::Auxiliary)
-                        },
-                        text,
-                    );
+                    let part = hash((root.number("command_index"), pipe));
+                    collector.text(lane.of_kind(LaneKind::Auxiliary).with_part(part), text);
                 }
             }
             (_, "shell_call_output_content" | "image_generation_call") => {
                 collector.other(lane.of_kind(LaneKind::Auxiliary), &key, value)
             }
-            _ => collector.other(
-                LaneKey {
-                    part: hash(subject),
-                    ..lane
-                },
-                &key,
-                value,
-            ),
+            _ => collector.other(lane.with_part(hash(subject)), &key, value),
         }
     }
     match (subject, step) {
@@ -207,10 +181,43 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
             });
         }
         ("completed" | "incomplete" | "failed", "") => {
-            (collector.signals.finishing, collector.signals.last) = (true, true)
+            collector.signals.finishing = true;
+            collector.signals.last = true;
         }
         _ => {}
     }
+}
+
+/// The lane of the item and the part that an event is about.
+fn event_lane(event: Value<'_>, step: &str) -> LaneKey {
+    let item = match event.number("output_index") {
+        Some(index) => index,
+        None => hash(item_id(event).and_then(Value::as_str)),
+    };
+    let content_index = event.number("content_index");
+    let part = match event.number("summary_index") {
+        Some(index) => index | SUMMARY,
+        None => content_index.unwrap_or(0),
+    };
+    let continuity = if step == "done" {
+        Continuity::Repeat
+    } else {
+        Continuity::Stream
+    };
+    LaneKey {
+        item,
+        part,
+        continuity,
+        ..LaneKey::ANSWER
+    }
+}
+
+fn item_id(event: Value<'_>) -> Option<Value<'_>> {
+    if let Some(id) = event.get("item_id") {
+        return Some(id);
+    }
+    let item = event.get("item")?;
+    item.get("id").or_else(|| item.get("call_id"))
 }
 
 fn response(collector: &mut SpanCollector<'_>, response: Value<'_>, continuity: Continuity) {
@@ -218,16 +225,13 @@ fn response(collector: &mut SpanCollector<'_>, response: Value<'_>, continuity: 
         match &*key {
             "output" => {
                 collector.signals.is_answer = value.kind() == Type::Array;
-                value.each().for_each(|item| {
-                    output_item(
-                        collector,
-                        LaneKey {
-                            continuity,
-                            ..LaneKey::ANSWER
-                        },
-                        item,
-                    )
-                });
+                let lane = LaneKey {
+                    continuity,
+                    ..LaneKey::ANSWER
+                };
+                for item in value.each() {
+                    output_item(collector, lane, item);
+                }
             }
             "status" => {
                 collector.signals.unfinished = value
@@ -268,34 +272,10 @@ fn response(collector: &mut SpanCollector<'_>, response: Value<'_>, continuity: 
 fn output_item(collector: &mut SpanCollector<'_>, lane: LaneKey, item: Value<'_>) {
     let item_type = item.tag("type");
     if let Some(hosted) = is_hosted(&item_type) {
-        let name = Some(item.tag("name"))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(item_type.clone());
-        let (arguments, rest): (Vec<_>, Vec<_>) = item
-            .fields()
-            .into_iter()
-            .partition(|(key, _)| is_argument(key));
-        let tool = collector.tool(lane, &name, hosted);
-        arguments
-            .into_iter()
-            .for_each(|(_, value)| collector.arguments(tool, value));
-        for (key, value) in rest
-            .into_iter()
-            .filter(|(key, _)| !is_call_detail(&item_type, key))
-        {
-            collector.other(lane.auxiliary(), &key, value);
-        }
-        return;
+        return tool_call(collector, lane, item, hosted);
     }
     let lane = match &*item_type {
-        // Compacting returns the caller's own turns.
-        "message"
-            if item.get("content").is_some_and(|parts| {
-                parts.each().all(|it| it.tag("type").starts_with("input_"))
-            }) && matches!(&*item.tag("role"), "user" | "system" | "developer") =>
-        {
-            return collector.unknown(LaneKey::MASK_ONLY, item);
-        }
+        "message" if is_callers_turn(item) => return collector.unknown(LaneKey::MASK_ONLY, item),
         "message" => lane,
         "reasoning" | "compaction" => lane.of_kind(LaneKind::Reasoning),
         "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
@@ -315,16 +295,37 @@ fn output_item(collector: &mut SpanCollector<'_>, lane: LaneKey, item: Value<'_>
                 continue;
             }
         };
-        (first..).zip(value.each()).for_each(|(number, it)| {
-            part(
-                collector,
-                LaneKey {
-                    part: number,
-                    ..lane
-                },
-                it,
-            )
-        });
+        for (number, it) in (first..).zip(value.each()) {
+            part(collector, lane.with_part(number), it);
+        }
+    }
+}
+
+/// Compacting returns the caller's own turns.
+fn is_callers_turn(message: Value<'_>) -> bool {
+    let Some(parts) = message.get("content") else {
+        return false;
+    };
+    parts.each().all(|it| it.tag("type").starts_with("input_"))
+        && matches!(&*message.tag("role"), "user" | "system" | "developer")
+}
+
+fn tool_call(collector: &mut SpanCollector<'_>, lane: LaneKey, item: Value<'_>, hosted: bool) {
+    let item_type = item.tag("type");
+    let name = item.tag("name");
+    let name = if name.is_empty() { &item_type } else { &name };
+    let tool = collector.tool(lane, name, hosted);
+    // A call's spans must follow each other, so the other members come afterwards.
+    let fields = item.fields();
+    for (key, value) in &fields {
+        if is_argument(key) {
+            collector.arguments(tool, *value);
+        }
+    }
+    for (key, value) in fields {
+        if !is_argument(&key) && !is_call_detail(&item_type, &key) {
+            collector.other(lane.auxiliary(), &key, value);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use wide::u8x16;
 
 /// Validates a string from just inside its opening quote. Gives the offset after it, and whether it has escapes.
-pub(super) fn scan(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
+pub(crate) fn scan(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
     let mut escaped = false;
     loop {
         at += plain_run(&bytes[at..]);
@@ -28,10 +28,10 @@ pub(super) fn scan(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
 fn plain_run(bytes: &[u8]) -> usize {
     let mut plain = 0;
     for &block in bytes.as_chunks().0 {
-        let (block, splat) = (u8x16::from_array(block), u8x16::splat);
-        let special = block.simd_eq(splat(b'"'))
-            | block.simd_eq(splat(b'\\'))
-            | block.min(splat(0x1f)).simd_eq(block);
+        let block = u8x16::from_array(block);
+        let special = block.simd_eq(u8x16::splat(b'"'))
+            | block.simd_eq(u8x16::splat(b'\\'))
+            | block.min(u8x16::splat(0x1f)).simd_eq(block);
         match special.to_bitmask() {
             0 => plain += 16,
             special => return plain + special.trailing_zeros() as usize,
@@ -41,7 +41,7 @@ fn plain_run(bytes: &[u8]) -> usize {
 }
 
 /// Decodes the inside of a valid string. Half of a surrogate pair becomes U+FFFD.
-pub(super) fn decode(mut written: &str) -> String {
+pub(crate) fn decode(mut written: &str) -> String {
     let mut text = String::with_capacity(written.len());
     while let Some(at) = memchr::memchr(b'\\', written.as_bytes()) {
         let Some((c, length)) = escape(&written.as_bytes()[at..]) else {
@@ -55,14 +55,16 @@ pub(super) fn decode(mut written: &str) -> String {
 }
 
 /// Walks a written string and its decoded text in step.
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     written: &'a [u8],
+    /// The offset in `written`.
     at: usize,
+    /// The same place in the decoded text.
     decoded: usize,
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(written: &'a [u8]) -> Self {
+    pub(crate) fn new(written: &'a [u8]) -> Self {
         Self {
             written,
             at: 0,
@@ -71,12 +73,15 @@ impl<'a> Cursor<'a> {
     }
 
     /// Where the decoded `offset` is written. Offsets must not decrease.
-    pub(super) fn seek(&mut self, offset: usize) -> usize {
+    pub(crate) fn seek(&mut self, offset: usize) -> usize {
         while self.decoded < offset && self.at < self.written.len() {
-            let (decoded, written) = escape(&self.written[self.at..])
-                .map_or((1, 1), |(c, length)| (c.len_utf8(), length));
-            self.decoded += decoded;
-            self.at += written;
+            if let Some((c, length)) = escape(&self.written[self.at..]) {
+                self.decoded += c.len_utf8();
+                self.at += length;
+            } else {
+                self.decoded += 1;
+                self.at += 1;
+            }
         }
         self.at
     }
@@ -103,11 +108,13 @@ fn escape(bytes: &[u8]) -> Option<(char, usize)> {
 }
 
 /// The value of a `\uXXXX` at the start of `bytes`.
-pub(super) fn code_unit(bytes: &[u8]) -> Option<u16> {
+pub(crate) fn code_unit(bytes: &[u8]) -> Option<u16> {
     let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| {
-        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
-    })
+    let mut unit = 0;
+    for &digit in digits {
+        unit = unit << 4 | char::from(digit).to_digit(16)? as u16;
+    }
+    Some(unit)
 }
 
 /// JSON on one line, also for readers that split lines at Unicode's separators.
@@ -118,19 +125,17 @@ pub(crate) fn to_json(value: &impl Serialize) -> String {
 }
 
 /// JSON in which the characters that `must_escape` picks are written as escapes.
-pub(super) fn escaped_json(value: &impl Serialize, must_escape: fn(char) -> bool) -> String {
+pub(crate) fn escaped_json(value: &impl Serialize, must_escape: fn(char) -> bool) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
-    json.chars()
-        .fold(String::with_capacity(json.len()), |mut escaped, c| {
-            if must_escape(c) {
-                escaped.extend(
-                    c.encode_utf16(&mut [0; 2])
-                        .iter()
-                        .map(|unit| format!("\\u{unit:04x}")),
-                );
-            } else {
-                escaped.push(c);
-            }
-            escaped
-        })
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if !must_escape(c) {
+            escaped.push(c);
+            continue;
+        }
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            escaped.push_str(&format!("\\u{unit:04x}"));
+        }
+    }
+    escaped
 }

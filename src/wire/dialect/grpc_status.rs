@@ -4,9 +4,9 @@ use http::{HeaderMap, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 use serde::Serialize;
 
-use super::json_string::escaped_json;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::Hint;
+use crate::wire::json::escaped_json;
 
 const STATUS: &str = "grpc-status";
 const MESSAGE: &str = "grpc-message";
@@ -15,7 +15,7 @@ const RESERVED: &AsciiSet = &CONTROLS.add(b'%');
 const MAX_MESSAGE_CHARS: usize = 256;
 const MAX_DETAILS: usize = 4096;
 
-pub(super) fn rejection_metadata(rejection: &Rejection) -> HeaderMap {
+pub(crate) fn rejection_metadata(rejection: &Rejection) -> HeaderMap {
     let mut metadata = HeaderMap::new();
     let status = match rejection.code() {
         RejectionCode::BadRequest => 3, // INVALID_ARGUMENT
@@ -23,43 +23,38 @@ pub(super) fn rejection_metadata(rejection: &Rejection) -> HeaderMap {
         RejectionCode::NotChecked => 10, // ABORTED
     };
     metadata.insert(STATUS, HeaderValue::from(status));
-    set_message(
-        &mut metadata,
-        &rejection
-            .message()
-            .chars()
-            .take(MAX_MESSAGE_CHARS)
-            .collect::<String>(),
-    );
+    let message: String = rejection
+        .message()
+        .chars()
+        .take(MAX_MESSAGE_CHARS)
+        .collect();
+    set_message(&mut metadata, &message);
     metadata.insert(
         "x-guardrails-code",
         HeaderValue::from_static(rejection.code().as_str()),
     );
-    let brief = || {
-        let (code, guardrail, stage) = (
-            rejection.code().as_str(),
-            rejection.guardrail(),
-            rejection.stage(),
-        );
-        details(
-            &serde_json::json!({"code": code, "guardrail": guardrail, "stage": stage, "approval_id": rejection.approval_id()}),
-        )
-    };
-    metadata.extend(
-        details(rejection)
-            .or_else(brief)
-            .map(|value| (http::HeaderName::from_static("x-guardrails-details"), value)),
-    );
+    if let Some(value) = details(rejection).or_else(|| brief_details(rejection)) {
+        metadata.insert("x-guardrails-details", value);
+    }
     metadata
+}
+
+fn brief_details(rejection: &Rejection) -> Option<HeaderValue> {
+    details(&serde_json::json!({
+        "code": rejection.code().as_str(),
+        "guardrail": rejection.guardrail(),
+        "stage": rejection.stage(),
+        "approval_id": rejection.approval_id(),
+    }))
 }
 
 /// Adds as many of the hints as fit.
 pub(crate) fn add_grpc_hints(trailers: &mut HeaderMap, hints: &[Hint]) {
-    if let Some(value) = (1..=hints.len().min(64))
-        .rev()
-        .find_map(|count| details(&&hints[..count]))
-    {
-        trailers.insert("x-guardrails-hints", value);
+    for count in (1..=hints.len().min(64)).rev() {
+        if let Some(value) = details(&&hints[..count]) {
+            trailers.insert("x-guardrails-hints", value);
+            return;
+        }
     }
 }
 
@@ -73,19 +68,17 @@ pub(crate) fn rewrite_grpc_message(
     metadata: &mut HeaderMap,
     rewrite: impl FnOnce(&str) -> String,
 ) -> bool {
-    let Some(old) = metadata.get(MESSAGE).map(|it| {
-        percent_decode(it.as_bytes())
-            .decode_utf8_lossy()
-            .into_owned()
-    }) else {
+    let Some(encoded) = metadata.get(MESSAGE) else {
         return false;
     };
+    let old = percent_decode(encoded.as_bytes()).decode_utf8_lossy();
     let new = rewrite(&old);
-    if new != old {
-        set_message(metadata, &new);
-        metadata.remove("grpc-status-details-bin");
+    if new == old {
+        return false;
     }
-    new != old
+    set_message(metadata, &new);
+    metadata.remove("grpc-status-details-bin");
+    true
 }
 
 fn set_message(metadata: &mut HeaderMap, message: &str) {

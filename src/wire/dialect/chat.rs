@@ -2,19 +2,27 @@
 
 use serde_json::json;
 
-use super::{Api, Ending};
+use super::api::{Api, Ending, Endpoint, Urls};
+use super::collector::{SpanCollector, hash};
 use crate::rejection::Rejection;
 use crate::text::Role;
-use crate::wire::Unreadable;
-use crate::wire::collector::{SpanCollector, hash};
 use crate::wire::event::{Close, LaneKey, LaneKind};
 use crate::wire::framing::Framing;
 use crate::wire::json::{Document, Type, Value};
+use crate::wire::unreadable::Unreadable;
 
-pub(in crate::wire) const API: Api = Api {
+pub(crate) const API: Api = Api {
     name: "openai_chat",
+    urls: Urls {
+        screened: &[("/completions", Endpoint::Generate)],
+        stored: &["/chat/completions"],
+        embeddings: &["/embeddings"],
+        listings: &["/models"],
+        ..Urls::NONE
+    },
     prompt,
     answer,
+    streams_by_default: false,
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
     names_events: false,
@@ -26,7 +34,11 @@ pub(in crate::wire) const API: Api = Api {
 fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*key {
-            "messages" => value.each().for_each(|message| turn(collector, message)),
+            "messages" => {
+                for message in value.each() {
+                    turn(collector, message);
+                }
+            }
             "prompt" if value.contains(Type::Number) => collector.refuse(Unreadable::TokenIds),
             "prompt_token_ids" | "input_ids" | "prompt_embeds" if !value.is_empty() => {
                 collector.refuse(Unreadable::TokenIds)
@@ -45,17 +57,18 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
 }
 
 /// One message of a prompt. Ollama's have the same shape.
-pub(super) fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
+pub(crate) fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
     let lane = collector.turn_of(message);
     for (key, value) in collector.fields(lane, message) {
         match &*key {
             "content" => collector.content(lane, value),
             "tool_calls" | "function_call" => {}
             "reasoning_details" | "thinking_blocks" => {
-                let unsigned = value
-                    .each()
-                    .filter(|detail| detail.tag("signature").is_empty());
-                unsigned.for_each(|detail| collector.unknown(lane, detail));
+                for detail in value.each() {
+                    if detail.tag("signature").is_empty() {
+                        collector.unknown(lane, detail);
+                    }
+                }
             }
             _ => collector.other(lane, &key, value),
         }
@@ -67,10 +80,9 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
         match &*key {
             "choices" => {
                 collector.signals.is_answer = value.kind() == Type::Array;
-                value
-                    .each()
-                    .enumerate()
-                    .for_each(|(position, it)| choice(collector, it, position));
+                for (position, it) in value.each().enumerate() {
+                    choice(collector, it, position);
+                }
             }
             "metadata" => collector.data(LaneKey::MASK_ONLY, value),
             // llama.cpp's debugging output repeats the prompt and the answer.
@@ -84,26 +96,21 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
 }
 
 fn choice(collector: &mut SpanCollector<'_>, choice: Value<'_>, position: usize) {
-    let lane = LaneKey {
-        choice: collector.index(choice, position),
-        ..LaneKey::ANSWER
-    };
+    let lane = LaneKey::ANSWER.with_choice(collector.index(choice, position));
     for (key, value) in collector.fields(lane, choice) {
         match &*key {
             "delta" => message(collector, lane, value),
             "message" => {
                 // A client reads this or the deltas, never both joined.
-                message(collector, LaneKey { item: 1, ..lane }, value);
+                message(collector, lane.with_item(1), value);
                 collector.signals.last |= choice.get("delta").is_none();
             }
-            "text" => collector.text(LaneKey { part: 1, ..lane }, value),
+            "text" => collector.text(lane.with_part(1), value),
             "finish_reason" if !value.is_empty() => {
                 collector.signals.finishing = true;
-                collector.signals.filtered |= value
-                    .as_str()
-                    .is_some_and(|reason| reason == "content_filter");
-                collector.signals.unfinished |=
-                    value.as_str().is_some_and(|reason| reason == "error");
+                let reason = value.as_str().unwrap_or_default();
+                collector.signals.filtered |= reason == "content_filter";
+                collector.signals.unfinished |= reason == "error";
                 collector.close(Close::choice(lane.choice));
             }
             _ => collector.other(lane.auxiliary(), &key, value),
@@ -113,46 +120,36 @@ fn choice(collector: &mut SpanCollector<'_>, choice: Value<'_>, position: usize)
 
 fn message(collector: &mut SpanCollector<'_>, lane: LaneKey, message: Value<'_>) {
     for (key, value) in collector.fields(lane, message) {
-        let reasoning = || LaneKey {
-            part: hash(&key),
-            ..lane.of_kind(LaneKind::Reasoning)
-        };
+        let reasoning = || lane.of_kind(LaneKind::Reasoning).with_part(hash(&key));
         match &*key {
-            "content" => value.each().for_each(|it| part(collector, lane, it)),
+            "content" => {
+                for it in value.each() {
+                    part(collector, lane, it);
+                }
+            }
             "refusal" => collector.text(lane.of_kind(LaneKind::Refusal), value),
             "reasoning_content" | "reasoning" | "reasoning_text" => {
                 collector.text(reasoning(), value)
             }
             "reasoning_details" | "thinking_blocks" => collector.unknown(reasoning(), value),
-            "function_call" if !value.is_empty() => function(
-                collector,
-                LaneKey {
-                    item: u64::MAX,
-                    ..lane
-                },
-                value,
-            ),
+            "function_call" if !value.is_empty() => {
+                function(collector, lane.with_item(u64::MAX), value)
+            }
             "tool_calls" => {
                 for (position, call) in value.each().enumerate() {
-                    let lane = LaneKey {
-                        item: hash((lane.item, collector.index(call, position))),
-                        ..lane
-                    };
-                    tool_call(
-                        collector,
-                        if !collector.whole && is_unnumbered_whole(call) {
-                            lane.single()
-                        } else {
-                            lane
-                        },
-                        call,
-                    );
+                    let mut lane =
+                        lane.with_item(hash((lane.item, collector.index(call, position))));
+                    if !collector.whole && is_unnumbered_whole(call) {
+                        lane = lane.single();
+                    }
+                    tool_call(collector, lane, call);
                 }
             }
-            "audio" => value
-                .get("transcript")
-                .into_iter()
-                .for_each(|it| collector.text(LaneKey { part: 2, ..lane }, it)),
+            "audio" => {
+                if let Some(transcript) = value.get("transcript") {
+                    collector.text(lane.with_part(2), transcript);
+                }
+            }
             "annotations" => collector.unknown(lane.auxiliary(), value),
             _ => collector.other(lane.of_kind(LaneKind::Auxiliary), &key, value),
         }
@@ -174,8 +171,10 @@ fn is_unnumbered_whole(call: Value<'_>) -> bool {
 
 /// `content` is a string, or with some vendors a list of parts.
 fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
+    if part.kind() == Type::String {
+        return collector.text(lane, part);
+    }
     match &*part.tag("type") {
-        _ if part.kind() == Type::String => collector.text(lane, part),
         "text" => {
             let block = if collector.whole {
                 lane.single().joining()
@@ -196,7 +195,7 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
 }
 
 /// Ollama's tool calls have the same shape.
-pub(super) fn tool_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'_>) {
+pub(crate) fn tool_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'_>) {
     for (key, value) in collector.fields(lane, call) {
         match &*key {
             "function" | "custom" if !value.is_empty() => function(collector, lane, value),
@@ -208,13 +207,14 @@ pub(super) fn tool_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: 
 fn function(collector: &mut SpanCollector<'_>, lane: LaneKey, function: Value<'_>) {
     let fields = collector.fields(lane, function);
     let tool = collector.tool(lane, &function.tag("name"), false);
-    fields
-        .into_iter()
-        .filter(|(key, _)| key != "name")
-        .for_each(|(_, value)| collector.arguments(tool, value));
+    for (key, value) in fields {
+        if key != "name" {
+            collector.arguments(tool, value);
+        }
+    }
 }
 
-pub(in crate::wire) fn error_body(rejection: &Rejection) -> serde_json::Value {
+pub(crate) fn error_body(rejection: &Rejection) -> serde_json::Value {
     json!({"error": {
         "message": rejection.message(),
         "type": if rejection.status().is_server_error() { "server_error" } else { "invalid_request_error" },

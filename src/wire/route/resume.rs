@@ -6,20 +6,22 @@
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
-use super::dialects::responses;
-use super::route::{Codec, Endpoint, Route};
+use super::model::Route;
+use crate::wire::dialect::Endpoint;
 
 impl Route {
     pub(super) fn can_resume(&self) -> bool {
-        self.endpoint == Endpoint::Fetch && self.codec == Codec::Api(&responses::API)
+        self.endpoint == Endpoint::Fetch && self.codec.api().urls.can_resume
     }
 
     /// Makes a request that resumes a stream ask for all of it.
     pub(crate) fn ask_from_start(&self, uri: &mut Uri) {
-        if !self.can_resume() || !parameters(uri).any(|it| resume_point(it).is_some()) {
+        let query = uri.query().unwrap_or_default();
+        if !self.can_resume() || !query.split('&').any(|it| resume_point(it).is_some()) {
             return;
         }
-        let others: Vec<_> = parameters(uri)
+        let others: Vec<_> = query
+            .split('&')
             .filter(|it| resume_point(it).is_none())
             .collect();
         let mut parts = uri.clone().into_parts();
@@ -29,12 +31,8 @@ impl Route {
 }
 
 /// The number of the last event that the caller has.
-pub(super) fn last_seen(uri: &Uri) -> Option<u64> {
-    parameters(uri).find_map(resume_point)?.parse().ok()
-}
-
-fn parameters(uri: &Uri) -> impl Iterator<Item = &str> {
-    uri.query().unwrap_or_default().split('&')
+pub(super) fn last_seen(query: &str) -> Option<u64> {
+    query.split('&').find_map(resume_point)?.parse().ok()
 }
 
 fn resume_point(parameter: &str) -> Option<&str> {

@@ -2,17 +2,32 @@
 
 use serde_json::json;
 
-use super::{Api, Ending, chat};
+use super::api::{Api, Ending, Endpoint, Urls};
+use super::chat;
+use super::collector::SpanCollector;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Role;
-use crate::wire::collector::SpanCollector;
 use crate::wire::event::{Close, LaneKey, LaneKind};
+use crate::wire::framing::Framing;
 use crate::wire::json::{Type, Value};
 
-pub(in crate::wire) const API: Api = Api {
+pub(crate) const API: Api = Api {
     name: "gemini",
+    urls: Urls {
+        screened: &[
+            (":generatecontent", Endpoint::Generate),
+            (":streamgeneratecontent", Endpoint::Generate),
+            (":counttokens", Endpoint::Count),
+            (":computetokens", Endpoint::Count),
+        ],
+        embeddings: &[":embedcontent", ":batchembedcontents"],
+        is_client: |_, headers| headers.contains_key("x-goog-api-key"),
+        stream_at,
+        ..Urls::NONE
+    },
     prompt,
     answer,
+
     error_body,
     error_events,
     keep_alive: "\n",
@@ -22,6 +37,27 @@ pub(in crate::wire) const API: Api = Api {
 
 /// The one tool call of a choice whose arguments are arriving in pieces.
 const PIECEMEAL_CALL: u64 = u64::MAX;
+
+/// The ends of the finish reasons that stand for a content filter.
+const FILTERS: [&str; 6] = [
+    "SAFETY",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "RECITATION",
+    "MODEL_ARMOR",
+];
+
+fn stream_at(path: &str, query: &str) -> Option<Framing> {
+    if !path.ends_with(":streamgeneratecontent") {
+        return None;
+    }
+    if query.split('&').any(|parameter| parameter == "alt=sse") {
+        Some(Framing::Sse)
+    } else {
+        Some(Framing::Array)
+    }
+}
 
 /// A key as it reads in either spelling.
 fn plain(key: &str) -> String {
@@ -50,9 +86,9 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
 fn turn(collector: &mut SpanCollector<'_>, lane: LaneKey, content: Value<'_>) {
     for (key, value) in collector.fields(lane, content) {
         if key == "parts" {
-            value
-                .each()
-                .for_each(|part| prompt_part(collector, lane, part));
+            for part in value.each() {
+                prompt_part(collector, lane, part);
+            }
         } else {
             collector.other(lane, &key, value);
         }
@@ -92,21 +128,18 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
         match &*plain(&key) {
             "candidates" => {
                 collector.signals.is_answer = true;
-                value
-                    .each()
-                    .enumerate()
-                    .for_each(|(position, it)| candidate(collector, it, position));
+                for (position, it) in value.each().enumerate() {
+                    candidate(collector, it, position);
+                }
             }
             "promptfeedback" => {
                 if value
                     .entries()
                     .any(|(key, reason)| plain(&key) == "blockreason" && !reason.is_empty())
                 {
-                    (
-                        collector.signals.is_answer,
-                        collector.signals.finishing,
-                        collector.signals.filtered,
-                    ) = (true, true, true);
+                    collector.signals.is_answer = true;
+                    collector.signals.finishing = true;
+                    collector.signals.filtered = true;
                 }
                 collector.unknown(LaneKey::MASK_ONLY, value);
             }
@@ -116,16 +149,17 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
 }
 
 fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: usize) {
-    let lane = LaneKey {
-        choice: collector.index(candidate, position),
-        ..LaneKey::ANSWER
-    };
+    let lane = LaneKey::ANSWER.with_choice(collector.index(candidate, position));
     for (key, value) in collector.fields(lane, candidate) {
         match &*plain(&key) {
             "content" => {
                 for (key, value) in collector.fields(lane, value) {
                     match &*key {
-                        "parts" => value.each().for_each(|it| part(collector, lane, it)),
+                        "parts" => {
+                            for it in value.each() {
+                                part(collector, lane, it);
+                            }
+                        }
                         _ => collector.other(lane.auxiliary(), &key, value),
                     }
                 }
@@ -133,26 +167,19 @@ fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: 
             "finishreason" => {
                 let reason = value.as_str().unwrap_or_default();
                 if !value.is_empty() && reason != "FINISH_REASON_UNSPECIFIED" {
-                    let filters = [
-                        "SAFETY",
-                        "BLOCKLIST",
-                        "PROHIBITED_CONTENT",
-                        "SPII",
-                        "RECITATION",
-                        "MODEL_ARMOR",
-                    ];
                     collector.signals.filtered |=
-                        filters.iter().any(|filter| reason.ends_with(filter));
+                        FILTERS.iter().any(|filter| reason.ends_with(filter));
                     collector.signals.finishing = true;
                     collector.close(Close::choice(lane.choice));
                 }
             }
             "groundingmetadata" => {
                 // These quote stretches of the text, perhaps only part of a secret.
-                let supports = value
-                    .entries()
-                    .filter(|(key, _)| plain(key) == "groundingsupports");
-                supports.for_each(|(_, supports)| collector.token_copy(supports));
+                for (key, member) in value.entries() {
+                    if plain(&key) == "groundingsupports" {
+                        collector.token_copy(member);
+                    }
+                }
                 collector.unknown(lane.auxiliary(), value);
             }
             _ => collector.other(lane.auxiliary(), &key, value),
@@ -172,10 +199,11 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
             "functioncall" if value.kind() == Type::Object => function_call(collector, lane, value),
             name @ ("toolcall" | "executablecode") => {
                 let tool = collector.tool(lane.single(), name, true);
-                let arguments = value
-                    .entries()
-                    .filter(|(key, _)| key != "language" && key != "id");
-                arguments.for_each(|(_, argument)| collector.data(tool, argument));
+                for (key, argument) in value.entries() {
+                    if key != "language" && key != "id" {
+                        collector.data(tool, argument);
+                    }
+                }
             }
             "codeexecutionresult" | "toolresponse" | "functionresponse" => {
                 collector.unknown(lane.auxiliary(), value)
@@ -185,7 +213,7 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
             "audiotranscription" => {
                 for (key, value) in collector.fields(lane, value) {
                     match &*key {
-                        "text" => collector.text(LaneKey { part: 1, ..lane }, value),
+                        "text" => collector.text(lane.with_part(1), value),
                         "words" => collector.token_copy(value),
                         _ => collector.other(lane.auxiliary(), &key, value),
                     }
@@ -198,46 +226,32 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
 
 /// The only text in a media part.
 fn display_name(collector: &mut SpanCollector<'_>, lane: LaneKey, media: Value<'_>) {
-    media
-        .entries()
-        .filter(|(key, _)| plain(key) == "displayname")
-        .for_each(|(_, name)| collector.data(lane, name));
+    for (key, value) in media.entries() {
+        if plain(&key) == "displayname" {
+            collector.data(lane, value);
+        }
+    }
 }
 
 fn function_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'_>) {
-    let (name, fields) = (call.tag("name"), call.fields());
+    let name = call.tag("name");
+    let fields = call.fields();
     let continues = fields
         .iter()
         .any(|(key, value)| plain(key) == "willcontinue" && value.kind() == Type::True);
     let is_whole = !continues && !name.is_empty();
-    let tool = collector.tool(
-        if is_whole {
-            lane.single()
-        } else {
-            LaneKey {
-                item: PIECEMEAL_CALL,
-                ..lane
-            }
-        },
-        &name,
-        false,
-    );
+    let lane = if is_whole {
+        lane.single()
+    } else {
+        lane.with_item(PIECEMEAL_CALL)
+    };
+    let tool = collector.tool(lane, &name, false);
     for (key, value) in fields {
         match &*plain(&key) {
             "name" | "id" => {}
             "partialargs" => {
                 for argument in value.each() {
-                    let (path, pieces): (Vec<_>, Vec<_>) = argument
-                        .fields()
-                        .into_iter()
-                        .partition(|(key, _)| plain(key) == "jsonpath");
-                    let path = path
-                        .first()
-                        .and_then(|(_, path)| path.as_str())
-                        .unwrap_or_default();
-                    pieces
-                        .into_iter()
-                        .for_each(|(_, piece)| collector.fragment(tool, &path, piece));
+                    partial_argument(collector, tool, argument);
                 }
             }
             _ => collector.data(tool, value),
@@ -248,6 +262,17 @@ fn function_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'
             reusable: true,
             ..Close::item(tool)
         });
+    }
+}
+
+fn partial_argument(collector: &mut SpanCollector<'_>, tool: LaneKey, argument: Value<'_>) {
+    let fields = argument.fields();
+    let path = fields.iter().find(|(key, _)| plain(key) == "jsonpath");
+    let path = path.and_then(|(_, path)| path.as_str()).unwrap_or_default();
+    for (key, piece) in fields {
+        if plain(&key) != "jsonpath" {
+            collector.fragment(tool, &path, piece);
+        }
     }
 }
 
@@ -262,8 +287,10 @@ fn error_body(rejection: &Rejection) -> serde_json::Value {
 
 /// Old SDKs ignore the error, but do show a finish reason.
 fn error_events(rejection: &Rejection, _: usize) -> Vec<serde_json::Value> {
-    let blocked = rejection.code() == RejectionCode::Blocked;
-    let finish =
-        blocked.then(|| json!({"candidates": [{"finishReason": "BLOCKLIST", "index": 0}]}));
-    finish.into_iter().chain([error_body(rejection)]).collect()
+    let mut events = Vec::new();
+    if rejection.code() == RejectionCode::Blocked {
+        events.push(json!({"candidates": [{"finishReason": "BLOCKLIST", "index": 0}]}));
+    }
+    events.push(error_body(rejection));
+    events
 }

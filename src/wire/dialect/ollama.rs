@@ -2,19 +2,31 @@
 
 use serde_json::json;
 
-use super::{Api, Ending, chat};
+use super::api::{Api, Ending, Endpoint, Urls};
+use super::chat;
+use super::collector::SpanCollector;
 use crate::rejection::Rejection;
 use crate::text::Role;
-use crate::wire::Unreadable;
-use crate::wire::collector::SpanCollector;
 use crate::wire::event::{LaneKey, LaneKind};
 use crate::wire::framing::Framing;
 use crate::wire::json::{Type, Value};
+use crate::wire::unreadable::Unreadable;
 
-pub(in crate::wire) const API: Api = Api {
+pub(crate) const API: Api = Api {
     name: "ollama",
+    urls: Urls {
+        screened: &[
+            ("/api/chat", Endpoint::Generate),
+            ("/api/generate", Endpoint::Generate),
+        ],
+        embeddings: &["/api/embed", "/api/embeddings"],
+        listings: &["/api/tags", "/api/ps"],
+        is_client: |path, _| path.starts_with("/api/") && !path.contains("/v1"),
+        ..Urls::NONE
+    },
     prompt,
     answer,
+    streams_by_default: true,
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
     framing: Framing::Lines,
@@ -25,16 +37,18 @@ pub(in crate::wire) const API: Api = Api {
 fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
         match &*key {
-            "messages" => value
-                .each()
-                .for_each(|message| chat::turn(collector, message)),
+            "messages" => {
+                for message in value.each() {
+                    chat::turn(collector, message);
+                }
+            }
             "context" if !value.is_empty() => collector.refuse(Unreadable::TokenIds),
-            "prompt" | "suffix" | "system" | "template" => {
-                let lane = collector.turn(if key == "prompt" || key == "suffix" {
-                    Role::User
-                } else {
-                    Role::System
-                });
+            "prompt" | "suffix" => {
+                let lane = collector.turn(Role::User);
+                collector.text(lane, value);
+            }
+            "system" | "template" => {
+                let lane = collector.turn(Role::System);
                 collector.text(lane, value);
             }
             _ => collector.other(LaneKey::SETTING, &key, value),
@@ -56,13 +70,11 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
             "context" => collector.token_copy(value),
             "image" => {}
             "done" if value.kind() == Type::True => {
-                (
-                    collector.signals.is_answer,
-                    collector.signals.finishing,
-                    collector.signals.last,
-                ) = (true, true, true);
+                collector.signals.is_answer = true;
+                collector.signals.finishing = true;
+                collector.signals.last = true;
             }
-            _ if written(collector, LaneKey { item: 1, ..lane }, &key, value) => {}
+            _ if written(collector, lane.with_item(1), &key, value) => {}
             _ => collector.envelope(&key, value),
         }
     }
@@ -72,11 +84,13 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
 fn written(collector: &mut SpanCollector<'_>, lane: LaneKey, key: &str, value: Value<'_>) -> bool {
     match key {
         "content" => collector.text(lane, value),
-        "response" => collector.text(LaneKey { part: 1, ..lane }, value),
+        "response" => collector.text(lane.with_part(1), value),
         "thinking" => collector.text(lane.of_kind(LaneKind::Reasoning), value),
-        "tool_calls" => value
-            .each()
-            .for_each(|call| chat::tool_call(collector, lane.single(), call)),
+        "tool_calls" => {
+            for call in value.each() {
+                chat::tool_call(collector, lane.single(), call);
+            }
+        }
         _ => return false,
     }
     true

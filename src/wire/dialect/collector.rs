@@ -4,35 +4,51 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use super::Unreadable;
-use super::event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
-use super::json::{Document, Type, Value};
 use super::keys::{is_for_tool_server, is_free_form, is_media, is_opaque, spells_text};
 use crate::text::Role;
+use crate::wire::event::{
+    Close, Continuity, Event, HintPlace, HintSlot, LaneKey, LaneKind, Piece, Signals, Slot, Span,
+};
+use crate::wire::json::{Document, Type, Value};
+use crate::wire::unreadable::Unreadable;
 
 /// The most texts in one body or event.
 const MAX_SPANS: usize = 500_000;
 /// A shorter key of letters and underscores is a plain name, and no text.
 const PLAIN_KEY: usize = 24;
 
-pub(super) fn hash(value: impl Hash) -> u64 {
+pub(crate) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
 }
 
-pub(super) struct SpanCollector<'a> {
+fn is_plain_name(key: &str) -> bool {
+    key.len() < PLAIN_KEY
+        && key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+}
+
+/// Whether the value is a `data:` URL.
+fn is_inline_media(value: Value<'_>) -> bool {
+    value.written().starts_with("\"data:") && !value.written().contains([' ', '\\'])
+}
+
+pub(crate) struct SpanCollector<'a> {
     event: &'a mut Event,
-    pub(super) signals: Signals,
+    pub(crate) signals: Signals,
     /// This is a whole body, not an event of a stream.
-    pub(super) whole: bool,
+    pub(crate) whole: bool,
+    /// The first reason to refuse the document.
     fault: Option<Unreadable>,
+    /// The last number given to a turn or a tool call.
     serial: u64,
 }
 
 impl<'a> SpanCollector<'a> {
     /// Parses `range` of `text`, whose positions are those of the event, and lets `walk` locate its text.
-    pub(super) fn run(
+    pub(crate) fn run(
         event: &'a mut Event,
         text: &str,
         range: Range<usize>,
@@ -50,22 +66,23 @@ impl<'a> SpanCollector<'a> {
         collector.hints_in(document.root());
         walk(&mut collector, document.root());
         collector.event.signals = collector.signals;
-        collector
-            .fault
-            .or(document.is_ambiguous().then_some(Unreadable::Ambiguous))
-            .map_or(Ok(()), Err)
+        match collector.fault {
+            Some(fault) => Err(fault),
+            None if document.is_ambiguous() => Err(Unreadable::Ambiguous),
+            None => Ok(()),
+        }
     }
 
-    pub(super) fn refuse(&mut self, fault: Unreadable) {
+    pub(crate) fn refuse(&mut self, fault: Unreadable) {
         self.fault.get_or_insert(fault);
     }
 
-    pub(super) fn close(&mut self, close: Close) {
+    pub(crate) fn close(&mut self, close: Close) {
         self.event.closes.push(close);
     }
 
     /// The lane of a prompt's next turn.
-    pub(super) fn turn(&mut self, role: Role) -> LaneKey {
+    pub(crate) fn turn(&mut self, role: Role) -> LaneKey {
         LaneKey {
             choice: self.next_serial(),
             role,
@@ -74,7 +91,7 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// The lane of a turn by its `role` member.
-    pub(super) fn turn_of(&mut self, message: Value<'_>) -> LaneKey {
+    pub(crate) fn turn_of(&mut self, message: Value<'_>) -> LaneKey {
         self.turn(match &*message.tag("role") {
             "system" | "developer" => Role::System,
             "assistant" | "model" => Role::Assistant,
@@ -84,15 +101,15 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// The number of a choice or a tool call. A whole body goes by position, so that equal numbers join nothing.
-    pub(super) fn index(&self, value: Value<'_>, position: usize) -> u64 {
-        (!self.whole)
-            .then(|| value.number("index"))
-            .flatten()
-            .unwrap_or(position as u64)
+    pub(crate) fn index(&self, value: Value<'_>, position: usize) -> u64 {
+        if self.whole {
+            return position as u64;
+        }
+        value.number("index").unwrap_or(position as u64)
     }
 
     /// The members of what should be an object. If it is something else, its strings are screened.
-    pub(super) fn fields<'v>(
+    pub(crate) fn fields<'v>(
         &mut self,
         lane: LaneKey,
         value: Value<'v>,
@@ -104,7 +121,7 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// What should be a string of the lane.
-    pub(super) fn text(&mut self, lane: LaneKey, value: Value<'_>) {
+    pub(crate) fn text(&mut self, lane: LaneKey, value: Value<'_>) {
         if value.kind() == Type::String {
             self.push(lane, Piece::Text, "", value)
         } else {
@@ -113,52 +130,37 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// Every string beneath, whatever its key: for JSON that a user or a tool wrote.
-    pub(super) fn data(&mut self, lane: LaneKey, value: Value<'_>) {
-        self.member(lane, "".into(), value);
+    pub(crate) fn data(&mut self, lane: LaneKey, value: Value<'_>) {
+        self.member(lane, "", value);
     }
 
-    fn member(&mut self, lane: LaneKey, name: Cow<'_, str>, value: Value<'_>) {
+    fn member(&mut self, lane: LaneKey, name: &str, value: Value<'_>) {
         let is_tool = lane.kind == LaneKind::Tool;
         match value.kind() {
-            Type::Array => value.each().for_each(|element| self.data(lane, element)),
+            Type::Array => {
+                for element in value.each() {
+                    self.data(lane, element);
+                }
+            }
             Type::Object => {
                 for (key, member) in value.pairs() {
                     let name = key.as_str().unwrap_or_default();
-                    let is_plain = name.len() < PLAIN_KEY
-                        && name
-                            .bytes()
-                            .all(|it| it.is_ascii_alphabetic() || it == b'_');
-                    if !is_plain && !is_tool {
-                        self.push(
-                            lane.single().of_kind(LaneKind::MaskOnly),
-                            Piece::Text,
-                            "",
-                            key,
-                        );
+                    if !is_tool && !is_plain_name(&name) {
+                        let keys = lane.single().of_kind(LaneKind::MaskOnly);
+                        self.push(keys, Piece::Text, "", key);
                     }
-                    self.member(lane, name, member);
+                    self.member(lane, &name, member);
                 }
             }
-            _ if is_tool => self.push(lane, Piece::Argument, &name, value),
-            _ => self.push(
-                LaneKey {
-                    joins: false,
-                    ..lane
-                },
-                Piece::Text,
-                &name,
-                value,
-            ),
+            _ if is_tool => self.push(lane, Piece::Argument, name, value),
+            _ => self.push(lane.apart(), Piece::Text, name, value),
         }
     }
 
     /// A member that the dialect does not name.
-    pub(super) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
+    pub(crate) fn other(&mut self, lane: LaneKey, key: &str, value: Value<'_>) {
         let is_setting = lane.role == Role::Other || lane.kind == LaneKind::MaskOnly;
-        let own = || LaneKey {
-            part: hash((lane.part, key)),
-            ..lane
-        };
+        let own = || lane.with_part(hash((lane.part, key)));
         if spells_text(key, value) && lane.role == Role::Assistant {
             self.token_copy(value);
         } else if is_free_form(key, value) && (self.whole || lane.continuity != Continuity::Stream)
@@ -172,14 +174,17 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// A member of an answer's outermost object that the dialect does not name.
-    pub(super) fn envelope(&mut self, key: &str, value: Value<'_>) {
+    pub(crate) fn envelope(&mut self, key: &str, value: Value<'_>) {
         match key {
             "error" => {
                 self.signals.failed |= !value.is_empty() && value.kind() != Type::False;
                 self.data(LaneKey::MASK_ONLY, value);
             }
             "guardrails" => {
-                self.event.hint_slot = Some((value.range(), ""));
+                self.event.hint_slot = Some(HintSlot {
+                    range: value.range(),
+                    place: HintPlace::Value,
+                });
                 self.data(LaneKey::MASK_ONLY, value);
             }
             _ => self.other(LaneKey::ANSWER.auxiliary(), key, value),
@@ -187,23 +192,22 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// Every string beneath, except under opaque keys: for an item, a part or an event of an unknown type.
-    pub(super) fn unknown(&mut self, lane: LaneKey, value: Value<'_>) {
-        let lane = LaneKey {
-            joins: false,
-            ..if self.whole { lane.single() } else { lane }
-        };
+    pub(crate) fn unknown(&mut self, lane: LaneKey, value: Value<'_>) {
+        let lane = if self.whole { lane.single() } else { lane }.apart();
         match value.kind() {
-            Type::Array => value.each().for_each(|element| self.unknown(lane, element)),
-            Type::Object => {
-                for (key, member) in value
-                    .entries()
-                    .filter(|(key, member)| !is_media(value, key, *member))
-                {
-                    self.other(lane, &key, member);
+            Type::Array => {
+                for element in value.each() {
+                    self.unknown(lane, element);
                 }
             }
-            _ if value.written().starts_with("\"data:")
-                && !value.written().contains([' ', '\\']) => {}
+            Type::Object => {
+                for (key, member) in value.entries() {
+                    if !is_media(value, &key, member) {
+                        self.other(lane, &key, member);
+                    }
+                }
+            }
+            _ if is_inline_media(value) => {}
             _ => {
                 // Nothing says whether a client joins these across events, so they are screened both ways.
                 if lane.continuity == Continuity::Stream {
@@ -215,11 +219,13 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// A prompt's content: a string, or parts whose text is under `text`.
-    pub(super) fn content(&mut self, lane: LaneKey, value: Value<'_>) {
-        value.each().for_each(|part| self.content_part(lane, part));
+    pub(crate) fn content(&mut self, lane: LaneKey, value: Value<'_>) {
+        for part in value.each() {
+            self.content_part(lane, part);
+        }
     }
 
-    pub(super) fn content_part(&mut self, lane: LaneKey, part: Value<'_>) {
+    pub(crate) fn content_part(&mut self, lane: LaneKey, part: Value<'_>) {
         if part.get("type").is_none() && part.get("text").is_none() {
             return self.text(lane.joining(), part);
         }
@@ -233,16 +239,13 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// Starts or continues a tool call, and returns its lane.
-    pub(super) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
+    pub(crate) fn tool(&mut self, lane: LaneKey, name: &str, hosted: bool) -> LaneKey {
         let part = if lane.continuity == Continuity::Stream {
             0
         } else {
             self.next_serial()
         };
-        let lane = LaneKey {
-            part,
-            ..lane.of_kind(LaneKind::Tool)
-        };
+        let lane = lane.of_kind(LaneKind::Tool).with_part(part);
         self.add(Span {
             piece: Piece::Name { hosted },
             ..Span::new(lane, name, Slot::Nowhere)
@@ -251,7 +254,7 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// A tool's arguments: JSON in a string, a piece of that, or any JSON value.
-    pub(super) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
+    pub(crate) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
         if value.kind() == Type::String {
             self.push(tool, Piece::Text, "", value)
         } else {
@@ -260,7 +263,7 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// A piece of the string at `path` among a tool's arguments.
-    pub(super) fn fragment(&mut self, tool: LaneKey, path: &str, value: Value<'_>) {
+    pub(crate) fn fragment(&mut self, tool: LaneKey, path: &str, value: Value<'_>) {
         if value.kind() == Type::String {
             self.push(tool, Piece::Fragment(hash(path)), path, value)
         } else {
@@ -268,21 +271,28 @@ impl<'a> SpanCollector<'a> {
         }
     }
 
-    pub(super) fn token_copy(&mut self, value: Value<'_>) {
+    pub(crate) fn token_copy(&mut self, value: Value<'_>) {
         if !value.is_empty() {
             self.event.token_copies.push(value.range());
         }
     }
 
     /// Hints go at the end of this object.
-    pub(super) fn hints_in(&mut self, object: Value<'_>) {
+    pub(crate) fn hints_in(&mut self, object: Value<'_>) {
+        if object.kind() != Type::Object {
+            self.event.hint_slot = None;
+            return;
+        }
         let brace = object.range().end - 1;
-        let before = if object.is_empty() {
-            "\"guardrails\":"
+        let place = if object.is_empty() {
+            HintPlace::OnlyMember
         } else {
-            ",\"guardrails\":"
+            HintPlace::LastMember
         };
-        self.event.hint_slot = (object.kind() == Type::Object).then_some((brace..brace, before));
+        self.event.hint_slot = Some(HintSlot {
+            range: brace..brace,
+            place,
+        });
     }
 
     fn next_serial(&mut self) -> u64 {

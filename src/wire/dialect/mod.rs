@@ -1,0 +1,33 @@
+//! The dialects. Each only locates text and words errors.
+//!
+//! A new built-in dialect is one file with an `Api`, and one line in `table.rs`.
+
+pub(super) mod anthropic;
+mod api;
+pub(super) mod chat;
+mod codec;
+mod collector;
+mod error;
+pub(super) mod gemini;
+#[cfg(feature = "grpc")]
+mod grpc;
+mod grpc_status;
+mod keys;
+pub(super) mod ollama;
+mod paths;
+pub(super) mod responses;
+mod table;
+
+pub(crate) use api::Endpoint;
+pub(super) use api::{Api, Ending};
+pub(super) use codec::Codec;
+pub(super) use collector::SpanCollector;
+pub use error::DialectError;
+#[cfg(feature = "grpc")]
+pub use grpc::GrpcMethod;
+#[cfg(feature = "grpc")]
+pub(super) use grpc::Methods as GrpcMethods;
+pub(super) use grpc_status::rejection_metadata;
+pub(crate) use grpc_status::{add_grpc_hints, grpc_failed, rewrite_grpc_message};
+pub(super) use paths::Paths;
+pub(super) use table::APIS;

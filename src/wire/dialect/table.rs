@@ -1,0 +1,13 @@
+//! The list of built-in dialects.
+
+use super::api::Api;
+use super::{anthropic, chat, gemini, ollama, responses};
+
+/// A request's path is looked up in each of these.
+pub(crate) const APIS: &[&Api] = &[
+    &chat::API,
+    &responses::API,
+    &anthropic::API,
+    &gemini::API,
+    &ollama::API,
+];

@@ -1,0 +1,83 @@
+//! Looks a request up in the table of built-in dialects.
+
+use super::facts::RequestFacts;
+use super::path::ends_with_any;
+use crate::wire::dialect::{APIS, Api, Endpoint, chat};
+use crate::wire::framing::Framing;
+
+/// The dialect that screens the request.
+pub(super) fn claim(request: &RequestFacts<'_>) -> Option<(&'static Api, Endpoint)> {
+    let path = &*request.path;
+    if request.is_fetch() {
+        return Some((stored_at(path)?, Endpoint::Fetch));
+    }
+    if let Some(api) = path.strip_suffix("/cancel").and_then(stored_at) {
+        return Some((api, Endpoint::Fetch));
+    }
+    prompted_at(path)
+}
+
+/// The dialect whose prompts the path takes.
+fn prompted_at(path: &str) -> Option<(&'static Api, Endpoint)> {
+    let mut found = None;
+    let mut longest = 0;
+    for &api in APIS {
+        if (api.urls.generates_at)(path) {
+            return Some((api, Endpoint::Generate));
+        }
+        for &(suffix, endpoint) in api.urls.screened {
+            if suffix.len() > longest && path.ends_with(suffix) {
+                found = Some((api, endpoint));
+                longest = suffix.len();
+            }
+        }
+    }
+    found
+}
+
+/// The dialect of a stored answer's path.
+fn stored_at(path: &str) -> Option<&'static Api> {
+    let (collection, _id) = path.rsplit_once('/')?;
+    APIS.iter()
+        .copied()
+        .find(|api| ends_with_any(collection, api.urls.stored))
+}
+
+/// The dialect whose errors the caller most likely understands.
+pub(super) fn likely_api(request: &RequestFacts<'_>) -> &'static Api {
+    if let Some((api, _)) = prompted_at(&request.path) {
+        return api;
+    }
+    for api in APIS {
+        if (api.urls.is_client)(&request.path, request.headers) {
+            return api;
+        }
+    }
+    &chat::API
+}
+
+/// The framing, if the URL alone asks for a stream.
+pub(super) fn stream_at(request: &RequestFacts<'_>) -> Option<Framing> {
+    APIS.iter()
+        .find_map(|api| (api.urls.stream_at)(&request.path, request.query))
+}
+
+pub(super) fn is_embedding(path: &str) -> bool {
+    APIS.iter()
+        .any(|api| ends_with_any(path, api.urls.embeddings))
+}
+
+pub(super) fn is_listing(path: &str) -> bool {
+    is_model(path)
+        || APIS
+            .iter()
+            .any(|api| ends_with_any(path, api.urls.listings))
+}
+
+/// Whether the path names one model, as `/v1/models/org/name` does.
+fn is_model(path: &str) -> bool {
+    match path.split_once("/models/") {
+        Some((_, name)) => name.matches('/').count() <= 1 && !name.contains("/operations"),
+        None => false,
+    }
+}

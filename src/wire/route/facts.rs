@@ -1,0 +1,54 @@
+//! What routing knows of a request.
+
+use std::borrow::Cow;
+
+use http::header::{CONTENT_TYPE, UPGRADE};
+use http::request::Parts;
+use http::{HeaderMap, Method};
+
+use super::path::normal_path;
+
+pub(super) struct RequestFacts<'a> {
+    pub(super) method: &'a Method,
+    /// The path as it was sent.
+    pub(super) written_path: &'a str,
+    /// The path in normal form.
+    pub(super) path: Cow<'a, str>,
+    /// Empty if there is none.
+    pub(super) query: &'a str,
+    pub(super) headers: &'a HeaderMap,
+    pub(super) has_body: bool,
+    /// It asks to leave HTTP for another protocol.
+    pub(super) is_upgrade: bool,
+}
+
+impl<'a> RequestFacts<'a> {
+    pub(super) fn new(request: &'a Parts, has_body: bool) -> Self {
+        let mut protocols = request.headers.get_all(UPGRADE).iter();
+        Self {
+            method: &request.method,
+            written_path: request.uri.path(),
+            path: normal_path(request.uri.path()),
+            query: request.uri.query().unwrap_or_default(),
+            headers: &request.headers,
+            has_body,
+            is_upgrade: request.method == Method::CONNECT || protocols.any(|to| to != "h2c"),
+        }
+    }
+
+    /// Whether it is a `GET` without a body.
+    pub(super) fn is_fetch(&self) -> bool {
+        self.method == Method::GET && !self.has_body
+    }
+
+    pub(super) fn is_grpc(&self) -> bool {
+        self.headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+    }
+
+    /// Whether the query has this `name=value`.
+    pub(super) fn has_parameter(&self, parameter: &str) -> bool {
+        self.query.split('&').any(|it| it == parameter)
+    }
+}

@@ -1,0 +1,17 @@
+//! Routes: which dialect and framing a call has, and reading and writing its bodies with them.
+
+mod built_in;
+mod facts;
+mod model;
+mod path;
+mod public;
+mod read;
+mod reader;
+mod reject;
+mod resume;
+mod routing;
+
+pub(crate) use model::Route;
+pub use public::Dialect;
+pub(crate) use reader::Reader;
+pub(crate) use routing::{RouteDecision, Routing};

@@ -1,0 +1,169 @@
+//! Decides from a request's head whether it is screened, passed or refused.
+
+use http::request::Parts;
+use http::{Method, StatusCode};
+
+use super::facts::RequestFacts;
+use super::model::Route;
+use super::path::{has_dot_segment, is_under};
+use super::public::{Dialect, Format};
+use super::{built_in, resume};
+use crate::rejection::Rejection;
+use crate::wire::dialect::{Codec, Endpoint};
+use crate::wire::framing::Framing;
+
+/// Health checks and reflection, which an application's own server passes.
+const GRPC_SERVICES: &[&str] = &["/grpc.health.v1.", "/grpc.reflection.v1"];
+
+pub(crate) enum RouteDecision {
+    Screen(Route),
+    Pass,
+    /// The route only words the rejection.
+    Refuse(Route, Rejection),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Routing {
+    /// The application's own, which come before the built-in ones.
+    pub(crate) dialects: Vec<Dialect>,
+    /// There is no application behind the layer, so a plain GET is not one of its pages.
+    pub(crate) gateway: bool,
+}
+
+impl Routing {
+    pub(crate) fn decide(
+        &self,
+        request: &Parts,
+        has_body: bool,
+        pass_through: &[String],
+    ) -> RouteDecision {
+        let request = RequestFacts::new(request, has_body);
+        if has_dot_segment(&request.path) {
+            let message = "The path has a dot segment, so it reads in two ways.";
+            return refuse(&request, StatusCode::BAD_REQUEST, message);
+        }
+        if request.method == Method::OPTIONS {
+            return RouteDecision::Pass;
+        }
+        let is_passed = self.is_passed(&request, pass_through);
+        if !request.is_upgrade
+            && let Some(decision) = self.claim(&request, is_passed)
+        {
+            return decision;
+        }
+        if is_passed || (!request.is_upgrade && self.is_harmless(&request)) {
+            return RouteDecision::Pass;
+        }
+        refuse(
+            &request,
+            StatusCode::NOT_FOUND,
+            self.unclaimed_message(&request),
+        )
+    }
+
+    /// The route whose error body suits a request that is not screened.
+    pub(crate) fn error_route(request: &Parts) -> Route {
+        error_route(&RequestFacts::new(request, false))
+    }
+
+    fn is_passed(&self, request: &RequestFacts<'_>, pass_through: &[String]) -> bool {
+        let path = request.written_path;
+        pass_through.iter().any(|prefix| is_under(path, prefix))
+            || (!self.gateway && GRPC_SERVICES.iter().any(|it| path.starts_with(it)))
+    }
+
+    /// What the first dialect that claims the request makes of it. Those bound to a path come first.
+    fn claim(&self, request: &RequestFacts<'_>, is_passed: bool) -> Option<RouteDecision> {
+        let bound = self.dialects.iter().filter(|it| it.is_at(&request.path));
+        let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
+        for dialect in bound.chain(unbound) {
+            match &dialect.format {
+                #[cfg(feature = "grpc")]
+                Format::Grpc(methods) => match methods.find(request.written_path) {
+                    Some(Some(method)) => {
+                        let streams = method.streams;
+                        let route = Route::new(Codec::Grpc(method), Endpoint::Generate);
+                        return Some(RouteDecision::Screen(Route { streams, ..route }));
+                    }
+                    Some(None) => return Some(RouteDecision::Pass),
+                    None => {}
+                },
+                Format::Http(_) if request.method == Method::HEAD => {}
+                Format::Http(_) if is_passed && dialect.paths.is_empty() => {}
+                Format::Http(codec) => {
+                    let endpoint = if request.is_fetch() {
+                        Endpoint::Fetch
+                    } else {
+                        Endpoint::Generate
+                    };
+                    return Some(screen(request, codec.clone(), endpoint));
+                }
+            }
+        }
+        if request.method == Method::HEAD {
+            return None;
+        }
+        let (api, endpoint) = built_in::claim(request)?;
+        Some(screen(request, Codec::Api(api), endpoint))
+    }
+
+    /// Whether a request that no dialect claims may pass.
+    fn is_harmless(&self, request: &RequestFacts<'_>) -> bool {
+        if matches!(*request.method, Method::GET | Method::HEAD) {
+            return !request.has_body && (!self.gateway || built_in::is_listing(&request.path));
+        }
+        built_in::is_embedding(&request.path)
+    }
+
+    fn unclaimed_message(&self, request: &RequestFacts<'_>) -> String {
+        let what = if request.is_upgrade {
+            "a protocol upgrade"
+        } else {
+            "this method and path"
+        };
+        let mut message = format!("The guardrails cannot screen {what}.");
+        if !request.is_upgrade && !self.gateway {
+            message.push_str(" To screen it, give the outermost layer a `Dialect` for it.");
+        }
+        message + " To forward it unscreened, add its path to `pass_through` in the policy."
+    }
+}
+
+/// Screens the request, with what its URL says about a stream.
+fn screen(request: &RequestFacts<'_>, codec: Codec, endpoint: Endpoint) -> RouteDecision {
+    let mut route = Route::new(codec, endpoint);
+    if let Some(framing) = built_in::stream_at(request) {
+        route.streams = true;
+        route.framing = framing;
+    } else if endpoint == Endpoint::Fetch {
+        route.streams = request.has_parameter("stream=true");
+    }
+    if route.can_resume() {
+        route.resumes_after = resume::last_seen(request.query);
+    }
+    RouteDecision::Screen(route)
+}
+
+fn refuse(
+    request: &RequestFacts<'_>,
+    status: StatusCode,
+    message: impl Into<String>,
+) -> RouteDecision {
+    RouteDecision::Refuse(
+        error_route(request),
+        Rejection::bad_request(status, message),
+    )
+}
+
+fn error_route(request: &RequestFacts<'_>) -> Route {
+    if request.is_grpc() {
+        return Route {
+            framing: Framing::Grpc,
+            ..Route::text()
+        };
+    }
+    Route::new(
+        Codec::Api(built_in::likely_api(request)),
+        Endpoint::Generate,
+    )
+}
