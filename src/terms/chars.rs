@@ -50,6 +50,11 @@ pub(super) fn info(c: char) -> CharInfo {
     page[code as usize & 0xff]
 }
 
+/// Whether rendering drops the character.
+pub(crate) fn is_invisible(c: char) -> bool {
+    !c.is_ascii() && info(c).ignorable
+}
+
 /// The character decomposed and in one case. Composing that again gives its fold.
 pub(super) fn decomposed(c: char, mut emit: impl FnMut(char)) {
     static LETTER_OR_DIGIT: LazyLock<Set> = LazyLock::new(|| Set::new(r"[\p{L}\p{Nd}]"));

@@ -11,7 +11,7 @@ const WINDOW: usize = 32;
 /// Room for a window, or for the padding of a search, past the end of the text.
 const SLACK: usize = 64;
 /// The ASCII characters that rendering may change.
-const MARKUP: [u8; 6] = *b"<&*~`\\";
+const MARKUP: [u8; 7] = *b"<&*~`\\[";
 /// Marks past this many on one base are left in their order, as in Unicode's stream-safe format.
 const MAX_JOINED: u8 = 30;
 
@@ -38,7 +38,18 @@ pub(super) struct Folded {
 
 impl Folded {
     /// Appends `source`, which begins at `offset`, and returns how many of its bytes were taken.
+    #[inline]
     pub(super) fn push(&mut self, source: &str, offset: usize, mode: Mode) -> usize {
+        let taken = self.push_some(source, offset, mode);
+        // A last `!` may begin an image. Taking it back costs prose less than stopping at every `!` would.
+        if mode == Mode::UntilMarkup && source[..taken].ends_with('!') {
+            self.truncate(self.text.len() - 1);
+            return taken - 1;
+        }
+        taken
+    }
+
+    fn push_some(&mut self, source: &str, offset: usize, mode: Mode) -> usize {
         let bytes = source.as_bytes();
         let mut at = 0;
         self.text.reserve(bytes.len() + SLACK);
@@ -59,7 +70,7 @@ impl Folded {
                 }
             }
             for c in source[at..].chars() {
-                if mode == Mode::UntilMarkup && is_markup(c) {
+                if mode == Mode::UntilMarkup && is_markup(c) && !is_plain_bracket(&bytes[at..]) {
                     return at;
                 }
                 self.push_char(c, offset + at, mode);
@@ -122,7 +133,7 @@ impl Folded {
     }
 
     #[inline]
-    pub(super) fn push_char(&mut self, c: char, offset: usize, mode: Mode) {
+    fn push_char(&mut self, c: char, offset: usize, mode: Mode) {
         if c.is_ascii() {
             self.joined = 0;
             let (byte, kind) = fold_ascii(c as u8);
@@ -172,9 +183,7 @@ impl Folded {
             offset = self.offsets.source_of(from);
         }
         decomposed(c, |part| parts.push(part));
-        self.text.truncate(from);
-        self.kinds.truncate(from);
-        self.offsets.truncate(from);
+        self.truncate(from);
         for part in parts.into_iter().nfc() {
             self.append(part, info(part).kind, offset);
         }
@@ -232,6 +241,12 @@ impl Folded {
         Some((start, text.chars().next()?))
     }
 
+    fn truncate(&mut self, length: usize) {
+        self.text.truncate(length);
+        self.kinds.truncate(length);
+        self.offsets.truncate(length);
+    }
+
     pub(super) fn drop_front(&mut self, count: usize) {
         self.text.drain(..count);
         self.kinds.drain(..count);
@@ -264,6 +279,21 @@ fn is_markup(c: char) -> bool {
     } else {
         info(c).ignorable
     }
+}
+
+/// Whether `rest` begins with brackets that are plainly no link, such as `[sic] `.
+#[cold]
+fn is_plain_bracket(rest: &[u8]) -> bool {
+    let Some(inside) = rest.strip_prefix(b"[") else {
+        return false;
+    };
+    let Some(end) = inside
+        .iter()
+        .position(|byte| *byte == b']' || MARKUP.contains(byte))
+    else {
+        return false;
+    };
+    matches!(&inside[end..], [b']', next, ..] if *next != b'(' && !MARKUP.contains(next))
 }
 
 /// `push_window` for one byte.

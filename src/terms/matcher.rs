@@ -126,6 +126,23 @@ impl Matcher {
         self.entries.iter().map(|entry| entry.term)
     }
 
+    /// The forbidden terms that an exception of their own list covers wherever they occur.
+    pub(crate) fn voided_terms(&self) -> Vec<Term> {
+        let mut voided = Vec::new();
+        for alike in self.entries.chunk_by(|a, b| self.text(a) == self.text(b)) {
+            for exception in alike.iter().filter(|it| it.term.usage == Use::Allowed) {
+                for ban in alike.iter().filter(|it| it.term.usage == Use::Forbidden) {
+                    if ban.term.list == exception.term.list
+                        && (exception.open_ended || !ban.open_ended)
+                    {
+                        voided.push(ban.term);
+                    }
+                }
+            }
+        }
+        voided
+    }
+
     pub(super) fn text(&self, entry: &Entry) -> &[u8] {
         &self.bytes[entry.bytes.clone()]
     }
@@ -159,6 +176,12 @@ impl<'a> Search<'a> {
         longer
             .enumerate()
             .any(|(skipped, entry)| self.lists[entry.term.list] || skipped == MAX_SKIPPED)
+    }
+
+    pub(super) fn has_term_starting_with(self, byte: u8) -> bool {
+        let entries = &self.matcher.entries;
+        let first = entries.partition_point(|entry| self.matcher.text(entry)[0] < byte);
+        self.begins_term(first, &[byte])
     }
 
     /// The entries that `text` begins with. Each is the one before its place or an ancestor of that.

@@ -7,19 +7,24 @@
 //!
 //! Markup must hide nothing, so there are two views of the text: as delivered and as rendered. They are the same
 //! almost everywhere, so the rendered one is forked off at a piece of markup and dropped when the two agree again.
+//! At a Markdown link, the rendered view forks once more in the same way.
 //!
-//! The work at one position is bounded by the longest term and the longest tag, so time is linear in the text.
+//! The work at one position is bounded by the longest term, tag and link, so time is linear in the text.
 
 mod chars;
 mod fold;
+mod lexed;
+mod links;
 mod matcher;
 mod offsets;
 mod prefilter;
 mod render;
+mod rendered;
 mod scanner;
 mod view;
 mod words;
 
+pub(crate) use chars::is_invisible;
 pub(crate) use matcher::{Matcher, MatcherBuilder, Search, Term, Use};
 pub(crate) use scanner::{Hit, Scanner};
 pub(crate) use words::has_words;

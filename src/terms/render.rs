@@ -1,14 +1,11 @@
-//! Turns text into what a reader would see: JSON escapes decoded first, then HTML and Markdown removed.
+//! Turns text into what a reader would see: JSON escapes decoded first, then HTML and emphasis removed.
 
 use std::borrow::Cow;
 
 use memchr::memmem;
 
-use super::fold::{Folded, Mode};
+use super::lexed::{Lexed, MAX_MARKUP};
 use super::offsets::Offsets;
-
-/// A `<` or `&` that is not resolved within this many bytes is text.
-const MAX_MARKUP: usize = 1024;
 
 /// Tags that part words, in sorted order.
 #[rustfmt::skip]
@@ -18,16 +15,6 @@ const BLOCK_TAGS: &[&str] = &[
     "header", "hgroup", "hr", "html", "legend", "li", "main", "menu", "nav", "ol", "option", "p", "pre", "section",
     "summary", "table", "tbody", "td", "tfoot", "th", "thead", "title", "tr", "ul",
 ];
-
-/// What some bytes turned out to be.
-enum Lexed<T> {
-    /// Markup of this length.
-    Markup(usize, T),
-    /// The first byte is plain text.
-    Text,
-    /// That depends on bytes that have not come yet.
-    Open,
-}
 
 #[derive(Default)]
 pub(super) struct Renderer {
@@ -41,7 +28,15 @@ pub(super) struct Renderer {
 
 impl Renderer {
     /// Renders `source`, which begins at `offset`. With `end`, what is still open is text.
-    pub(super) fn push(&mut self, source: &str, offset: usize, end: bool, out: &mut Folded) {
+    ///
+    /// `out` gets each stretch of the result, and where it stands in the source.
+    pub(super) fn push(
+        &mut self,
+        source: &str,
+        offset: usize,
+        end: bool,
+        out: &mut impl FnMut(&str, usize),
+    ) {
         if self.escape.is_empty() {
             self.unescape(source, offset, end);
         } else {
@@ -91,7 +86,7 @@ impl Renderer {
         }
     }
 
-    fn strip_markup(&mut self, end: bool, out: &mut Folded) {
+    fn strip_markup(&mut self, end: bool, out: &mut impl FnMut(&str, usize)) {
         let bytes = self.text.as_bytes();
         let mut plain_from = 0;
         let mut at = 0;
@@ -110,7 +105,7 @@ impl Renderer {
                 Lexed::Markup(length, shown) => {
                     self.emit(plain_from, at, out);
                     for c in shown.chars() {
-                        out.push_char(c, self.offsets.source_of(at), Mode::Rendered);
+                        out(c.encode_utf8(&mut [0; 4]), self.offsets.source_of(at));
                     }
                     at += length;
                     plain_from = at;
@@ -125,16 +120,16 @@ impl Renderer {
     }
 
     /// Emits the last plain stretch and forgets all that is rendered.
-    fn take(&mut self, from: usize, to: usize, out: &mut Folded) {
+    fn take(&mut self, from: usize, to: usize, out: &mut impl FnMut(&str, usize)) {
         self.emit(from, to, out);
         self.text.drain(..to);
         self.offsets.drop_front(to);
     }
 
-    fn emit(&self, from: usize, to: usize, out: &mut Folded) {
+    fn emit(&self, from: usize, to: usize, out: &mut impl FnMut(&str, usize)) {
         if from < to {
             for (range, source) in self.offsets.stretches(from..to) {
-                out.push(&self.text[range], source, Mode::Rendered);
+                out(&self.text[range], source);
             }
         }
     }

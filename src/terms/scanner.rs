@@ -1,10 +1,10 @@
-//! Runs the two views over a text, and applies each list's exceptions to what they find.
+//! Runs the delivered and the rendered view over a text, and applies each list's exceptions to what they find.
 
 use memchr::memmem;
 
 use super::fold::Mode;
 use super::matcher::{Search, Term, Use};
-use super::render::Renderer;
+use super::rendered::Rendered;
 use super::view::{Match, View};
 
 /// Text is taken in steps that stay in the processor's cache.
@@ -19,12 +19,11 @@ pub(crate) struct Hit {
     pub(crate) term: Term,
 }
 
-/// Finds the same hits however the text is cut. One that both views see is reported twice.
+/// Finds the same hits however the text is cut. One that several views see is reported once for each.
 #[derive(Default)]
 pub(crate) struct Scanner {
     delivered: View,
-    rendered: View,
-    renderer: Renderer,
+    rendered: Rendered,
     /// The length of the next step while the rendered view is in use.
     forked: Option<usize>,
     fed: usize,
@@ -44,14 +43,12 @@ impl Scanner {
             let taken = self.delivered.folded.push(piece, self.fed, mode);
             self.delivered.advance(search, false, &mut self.matches);
             if let Some(step) = self.forked {
-                self.renderer
-                    .push(piece, self.fed, false, &mut self.rendered.folded);
-                self.rendered.advance(search, false, &mut self.matches);
-                let agree = self.renderer.open_from().is_none()
-                    && self.rendered.agrees_with(&self.delivered);
+                self.rendered
+                    .push(search, piece, self.fed, false, &mut self.matches);
+                let agree = self.rendered.agrees_with(&self.delivered);
                 self.forked = (!agree).then_some(STEP.min(step * 2));
             } else if taken < piece.len() {
-                self.rendered.copy_from(&self.delivered);
+                self.rendered.fork_from(&self.delivered);
                 self.forked = Some(FORKED_STEP);
             }
             self.fed += taken;
@@ -66,13 +63,11 @@ impl Scanner {
     pub(crate) fn finish(&mut self, search: Search<'_>, hit: &mut dyn FnMut(Hit)) {
         self.delivered.advance(search, true, &mut self.matches);
         if self.forked.take().is_some() {
-            self.renderer
-                .push("", self.fed, true, &mut self.rendered.folded);
-            self.rendered.advance(search, true, &mut self.matches);
+            self.rendered
+                .push(search, "", self.fed, true, &mut self.matches);
         }
         self.report(search, usize::MAX, hit);
         self.delivered.copy_from(&View::default());
-        self.renderer = Renderer::default();
         self.fed = 0;
     }
 
@@ -85,10 +80,7 @@ impl Scanner {
     pub(crate) fn settled(&self, search: Search<'_>) -> usize {
         let mut settled = self.delivered.open_from(search).unwrap_or(self.fed);
         if self.forked.is_some()
-            && let Some(open) = self
-                .rendered
-                .open_from(search)
-                .or(self.renderer.open_from())
+            && let Some(open) = self.rendered.open_from(search)
         {
             settled = settled.min(open);
         }

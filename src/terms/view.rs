@@ -67,6 +67,12 @@ impl View {
             .map(|at| self.folded.offsets.source_of(at))
     }
 
+    /// Whether all is decided, and a word that came next would have its left boundary.
+    pub(super) fn is_between_words(&self) -> bool {
+        let Folded { text, kinds, .. } = &self.folded;
+        self.cursor == text.len() && kinds.last() != Some(&WORD) && text.last() != Some(&b'_')
+    }
+
     pub(super) fn copy_from(&mut self, other: &Self) {
         self.folded.copy_from(&other.folded);
         self.cursor = other.cursor;

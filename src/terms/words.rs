@@ -1,7 +1,7 @@
 //! Counts words, for the minimum lengths of required terms and judges.
 
 use super::chars::{SYMBOL, UNSPACED, WORD};
-use super::fold::Folded;
+use super::fold::{Folded, Mode};
 use super::render::Renderer;
 
 /// Whether the rendered text has `wanted` words. Two characters of a script without spaces count as one.
@@ -13,7 +13,9 @@ pub(crate) fn has_words(mut text: &str, wanted: usize) -> bool {
     while halves / 2 < wanted && !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(1024));
         text = rest;
-        renderer.push(piece, 0, rest.is_empty(), &mut folded);
+        renderer.push(piece, 0, rest.is_empty(), &mut |shown, offset| {
+            folded.push(shown, offset, Mode::Rendered);
+        });
         let stable = if rest.is_empty() {
             folded.kinds.len()
         } else {

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tower_guardrails::{ProviderCallContext, Stage};
 
-use crate::support::{BLOCKED, Chat, World, one_list, pieces};
+use crate::support::{BLOCKED, Chat, Step, World, chunk, one_list, pieces, sse};
 
 /// A term, texts that hold it, and texts that do not.
 const TABLE: &[(&str, &[&str], &[&str])] = &[
@@ -98,6 +98,40 @@ const TABLE: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "cheap",
+        &[
+            "ch[ea](x)p",
+            "[ch](x)eap",
+            "ch[ea][1]p",
+            "ch[ea][]p",
+            "ch![ea](x.png)p",
+            "[![ch](i.png)](x)eap",
+            "ch[ea](https://a.example/b_(c) \"The title\")p",
+            "ch[ea]( <1 2>\n'a)' )p",
+            "ch[ea](<a b> \"c d\")p",
+            "ch[ea](x (a b))p",
+            r#"ch[ea](x\) "a \" b")p"#,
+            "[a [b] ch](x)eap",
+            "a[ch[ea](x)p]",
+            "c[h**e**](x)[a](y)p",
+            r"ch\u005bea](x)p",
+            "[a](https://a.example/cheap)",
+            "**ch**eap[1][2]",
+            "[1][ch**ea**p]",
+        ],
+        &[
+            "ch[ea]p",
+            "ch[ea] (x)p",
+            "ch[ea](x y)p",
+            "ch[ea](x(p",
+            "chea](x)p",
+            "ch[ea](x)per",
+            "a[ch](x)eap",
+            "ch!eap",
+        ],
+    ),
+    ("[inst]", &["a [INST] b", "a [in[s](x)t] b"], &["inst"]),
+    (
+        "cheap",
         &["これはcheapです", "ถูกcheapมาก", "cheap_です"],
         &["싼cheap"],
     ),
@@ -147,6 +181,8 @@ const TABLE: &[(&str, &[&str], &[&str])] = &[
             "best **price**",
             "best<br>price",
             "best&nbsp;price",
+            "best [price](x)",
+            "the [best](x) price",
         ],
         &["bestprice", "best, price", "best prices"],
     ),
@@ -246,6 +282,47 @@ fn a_tag_must_close_within_a_kibibyte() {
     assert_eq!([is_found(1020), is_found(1021)], [true, false]);
 }
 
+#[test]
+fn a_links_text_and_its_target_have_a_kibibyte_each() {
+    let policy = one_list(json!({"forbidden": ["cheap"]}));
+    let is_found = |text: String| {
+        let checked = policy.check_terms(&ProviderCallContext::new(), Stage::Answer, &text);
+        checked.is_err()
+    };
+    let text = |length| is_found(format!("[{}che](x)ap", ".".repeat(length)));
+    let target = |length| is_found(format!("[che]({})ap", "x".repeat(length)));
+    assert_eq!([text(1020), text(1021)], [true, false]);
+    assert_eq!([target(1021), target(1022)], [true, false]);
+}
+
+#[tokio::test]
+async fn a_bracket_holds_a_live_stream_only_while_it_could_hide_a_term() {
+    let world = World::new(one_list(
+        json!({"forbidden": ["best price"], "stream": "live"}),
+    ));
+    for (text, released) in [
+        ("Hello!", "Hello!"),
+        ("See [the long text of ", "See [the long text of "),
+        ("[[1, 2], [3, ", "[[1, 2], [3, "),
+        ("So [1]", "So [1]"),
+        ("rows[12] = ", "rows[12] = "),
+        (
+            "[see](https://a.example) and ",
+            "[see](https://a.example) and ",
+        ),
+        ("The best [guess] is ", "The best [guess] is "),
+        ("The best [pri", "The "),
+        ("The [best](https://a.", "The ["),
+    ] {
+        // What is held back when the provider fails is never sent.
+        let events = pieces(text, 1)
+            .into_iter()
+            .map(|piece| chunk(json!({"content": piece})));
+        let answer = sse(events).after(text.len(), Step::Abort);
+        assert_eq!(Chat.text(&world.answered(answer).await), released);
+    }
+}
+
 #[tokio::test]
 async fn an_exception_covers_only_what_lies_inside_it() {
     let keys = json!({"forbidden": ["discount", "rate cut", "cheap"], "allowed": ["discount rate", "no discount"], "stream": "live"});
@@ -254,6 +331,8 @@ async fn an_exception_covers_only_what_lies_inside_it() {
         ("the discount rate", false),
         ("the Discount **rate**", false),
         ("no <i>discount</i>.", false),
+        ("the [discount](x) [rate](y)", false),
+        ("the discount [rate](y/cheap)", true),
         ("the discount rate and a discount", true),
         ("the discount rates", true),
         ("the discount rate cut", true),

@@ -12,7 +12,7 @@ use crate::support::{BLOCKED, Format, World, list, one_list, policy, token};
 
 const TERMS: &[&str] = &[
     "ab", "ab cd", "abc*", "b-c", "é", "äb", "c#", "_a", "割引", "ガ", "d割", "a'b", "a&b",
-    "cd cd cd", "1a",
+    "cd cd cd", "1a", "]a",
 ];
 
 #[rustfmt::skip]
@@ -25,6 +25,11 @@ const BITS: &[&str] = &[
 const MARKUP: &[&str] = &[
     "*", "**", "`", "~", "<b>", "</b>", "<br>", "<p>", "<", ">", "<i ", "<!--", "-->", "&", "&amp;", "&#97;", "&#x62", "&auml;", "&nbsp;",
     "&shy;", ";", "\\", "\\n", "\\u0061", "\\u003cb\\u003e", "\\ud835", "\\udc1b", "\u{ad}", "\u{200b}", "\u{fe0f}",
+];
+#[rustfmt::skip]
+const LINKS: &[&str] = &[
+    "[", "[", "![", "!", "]", "](", "](x)", "](x)", "][1]", "][]", "(", ")", ")", " \"", "\")", " '", "')", "[a](x)", "[b][1]", "[](x (y))",
+    "\\u005b", "a", "b", "ab", " ", "cd",
 ];
 
 fn random_text(random: &mut Rng, alphabets: &[&[&str]]) -> String {
@@ -72,9 +77,58 @@ mod plain {
                 _ => String::new(),
             }
         });
+        text.into_owned()
+    }
+
+    fn visible(text: &str) -> String {
         regex!(r"\p{Default_Ignorable_Code_Point}")
-            .replace_all(&text, "")
+            .replace_all(text, "")
             .into_owned()
+    }
+
+    /// What ends a link, from its `]` on.
+    fn link_target() -> String {
+        let space = r"[ \t\n]";
+        let mut inner = r"(?:[^ \t\n()\\]|\\.)*".to_owned();
+        for _ in 0..14 {
+            inner = format!(r"(?:[^ \t\n()\\]|\\.|\({inner}\))*");
+        }
+        let destination = |barred: &str| {
+            format!(r"(?:<(?:[^<>\n\\]|\\.)*>|(?:[^ \t\n()\\<{barred}]|\\.|\({inner}\)){inner})")
+        };
+        let title = |quote: char| {
+            format!(r"{quote}(?:[^{quote}\\]|\\.)*{quote}(?:(?:[^\n\\]|\\.)*?{quote})??")
+        };
+        let quoted = [title('"'), title('\'')].join("|");
+        let titled = format!(r"(?:{space}+(?:{quoted}|\((?:[^()\\]|\\.)*\)))?");
+        let inline = format!(
+            "{}{titled}|{space}+{}{titled}|{space}+(?:{quoted})",
+            destination(""),
+            destination("\"'")
+        );
+        format!(r"(?s)^\](?:\((?:{inline})?{space}*\)|\[(?:[^\[\]\\]|\\.)*\])")
+    }
+
+    fn without_link_syntax(mut text: &str) -> String {
+        let mut shown = String::new();
+        let mut openers = Vec::new();
+        while let Some(c) = text.chars().next() {
+            let mut length = c.len_utf8();
+            if c == '[' || text.starts_with("![") {
+                length += usize::from(c == '!');
+                openers.push(shown.len()..shown.len() + length);
+            } else if c == ']'
+                && let Some(opener) = openers.pop()
+                && let Some(target) = regex!(&link_target()).find(text)
+            {
+                shown.replace_range(opener, "");
+                text = &text[target.end()..];
+                continue;
+            }
+            shown.push_str(&text[..length]);
+            text = &text[length..];
+        }
+        shown
     }
 
     /// The byte ranges of a term in a folded text.
@@ -106,7 +160,12 @@ mod plain {
     }
 
     pub(super) fn found<'a>(terms: &[&'a str], allowed: &[&str], text: &str) -> Vec<&'a str> {
-        let views = [fold(text), fold(&render(text))];
+        let rendered = render(text);
+        let views = [
+            fold(text),
+            fold(&visible(&rendered)),
+            fold(&visible(&without_link_syntax(&rendered))),
+        ];
         let counts = |term: &str, view: &String| {
             let exceptions: Vec<_> = allowed
                 .iter()
@@ -128,9 +187,11 @@ mod plain {
 
 #[test]
 fn the_matcher_agrees_with_a_plain_one() {
-    // Exceptions are compared on text without markup, where the two views are one.
+    // Exceptions are compared on text without markup, where the views are one.
     for (allowed, alphabets) in [
         (&[][..], &[BITS, BITS, MARKUP][..]),
+        (&[], &[BITS, MARKUP, LINKS, LINKS, LINKS]),
+        (&[], &[LINKS]),
         (&["ab cd", "割引。", "d割引"], &[BITS, &["ab", " ", "cd"]]),
     ] {
         let (policy, mut matched) = (one_list(json!({"forbidden": TERMS, "allowed": allowed})), 0);
@@ -198,7 +259,7 @@ async fn a_live_stream_equals_the_whole_answer_however_it_is_cut() {
     for seed in 0..3000 {
         let random = &mut Rng::with_seed(seed);
         let (text, format) = (
-            random_text(random, &[BITS, MARKUP, &secret_bits]),
+            random_text(random, &[BITS, MARKUP, LINKS, &secret_bits, &secret_bits]),
             *random.choice(&Format::ALL).unwrap(),
         );
         let streamed = format
@@ -256,6 +317,8 @@ async fn no_character_of_a_match_is_released() {
         "&shy;",
         "`",
         "\\u200b",
+        "[](x)",
+        "![][1]",
     ];
     for seed in 0..1500 {
         let random = &mut Rng::with_seed(seed);
@@ -267,13 +330,20 @@ async fn no_character_of_a_match_is_released() {
                 format!("&#{};", c as u32),
                 format!("\\u{:04x}", c as u32),
             ];
-            random.choice(forms).unwrap() + random.choice(disguises).unwrap()
+            let mut form = random.choice(forms).unwrap();
+            if random.usize(..5) == 0 {
+                form = format!("[{form}](a(b) 'c')");
+            }
+            form + random.choice(disguises).unwrap()
         };
         let term: String = ["xylo zürn", "禁止"][seed as usize % 2]
             .chars()
             .map(spelled)
             .collect();
-        let before = random_text(random, &[BITS, &["*", "<b>", "&amp;", "xylo ", "禁"]]) + ". ";
+        let before = random_text(
+            random,
+            &[BITS, &["*", "<b>", "&amp;", "xylo ", "禁", "[", "]"]],
+        ) + ". ";
         let (text, format) = (
             format!("{before}{term} and more"),
             *random.choice(&Format::ALL).unwrap(),
@@ -288,7 +358,8 @@ async fn no_character_of_a_match_is_released() {
             "seed {seed}: {text:?}"
         );
         assert!(
-            before.starts_with(&format.text(&reply)),
+            // The bracket of a link that the term begins with is no part of it.
+            format!("{before}[").starts_with(&format.text(&reply)),
             "seed {seed}: {text:?} released {:?}",
             format.text(&reply)
         );
