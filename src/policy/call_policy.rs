@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
+use super::language::same_language;
 use super::list_terms::ListTerms;
 use super::model::{
-    Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, base_language, same_name,
+    Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, same_name,
 };
 use super::snapshot::{Side, Snapshot};
 use crate::context::ProviderCallContext;
@@ -240,20 +241,19 @@ fn sides_of<'a>(
 
 /// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
 fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
-    let site = (list.site.as_deref(), context.site());
-    let language = (
-        list.language.as_deref().and_then(base_language),
-        context.language().and_then(base_language),
-    );
     let mut all_stated = true;
-    for (bound, stated) in [site, language] {
-        let Some(bound) = bound.filter(|bound| !bound.trim().is_empty()) else {
-            continue;
-        };
-        match stated {
-            None => all_stated = false,
+    if let Some(bound) = list.site.as_deref().filter(|it| !it.trim().is_empty()) {
+        match context.site() {
             Some(stated) if !same_name(bound, stated) => return None,
             Some(_) => {}
+            None => all_stated = false,
+        }
+    }
+    if let Some(bound) = list.language.as_deref().filter(|it| !it.trim().is_empty()) {
+        match context.language().and_then(|it| same_language(bound, it)) {
+            Some(false) => return None,
+            Some(true) => {}
+            None => all_stated = false,
         }
     }
     Some(all_stated)

@@ -1,10 +1,9 @@
 //! Finds terms that undo each other.
 
-use std::collections::HashSet;
-
 use super::error::PolicyError;
+use super::language::same_language;
 use super::list_terms::ListTerms;
-use super::model::{Action, AppliesTo, Model, TermList, folded_name, same_name};
+use super::model::{Action, AppliesTo, Model, TermList, same_name};
 use crate::terms::{Hit, Matcher, Scanner, Search, Use};
 
 /// A required term that its own list forbids is an error. One that another list of the same calls forbids is a warning.
@@ -14,10 +13,12 @@ pub(super) fn check(
     matcher: &Matcher,
 ) -> Result<Vec<PolicyError>, PolicyError> {
     let mut warnings = Vec::new();
+    let voided = matcher.voided_terms();
     for (at, list) in model.term_lists.iter().enumerate() {
-        if let Some(term) = allowed_and_forbidden(list) {
+        if let Some(ban) = voided.iter().find(|ban| ban.list == at) {
+            let term = &lists[at].forbidden[ban.index];
             let message = format!(
-                "the list {:?} allows {term:?}, which voids its ban on it",
+                "the list {:?} allows {term:?}, which voids its ban on it; remove one of the two",
                 list.name
             );
             warnings.push(PolicyError::at(&[&"term_lists", &at, &"allowed"], message));
@@ -90,26 +91,15 @@ fn lists_that_forbid(term: &str, search: Search<'_>, scanner: &mut Scanner) -> V
     lists
 }
 
-/// The first exception that is itself one of the list's inline bans.
-fn allowed_and_forbidden(list: &TermList) -> Option<&String> {
-    if list.allowed.is_empty() {
-        return None;
-    }
-    let forbidden: HashSet<String> = list
-        .forbidden
-        .iter()
-        .map(|term| folded_name(term).collect())
-        .collect();
-    list.allowed
-        .iter()
-        .find(|term| forbidden.contains(&folded_name(term).collect::<String>()))
-}
-
 /// Whether `other` can stop an answer that `list` applies to, without any further configuration.
 fn blocks_beside(other: &TermList, list: &TermList) -> bool {
-    let overlap = |a: &Option<String>, b: &Option<String>| match (a, b) {
-        (Some(a), Some(b)) => same_name(a, b),
-        _ => true,
+    let other_site = match (&other.site, &list.site) {
+        (Some(a), Some(b)) => !same_name(a, b),
+        _ => false,
+    };
+    let other_language = match (&other.language, &list.language) {
+        (Some(a), Some(b)) => same_language(a, b) == Some(false),
+        _ => false,
     };
     other.action != Action::Report
         && other.applies_to != AppliesTo::Prompts
@@ -117,6 +107,6 @@ fn blocks_beside(other: &TermList, list: &TermList) -> bool {
             .configurations
             .iter()
             .any(|uid| list.configurations.contains(uid))
-        && overlap(&other.site, &list.site)
-        && overlap(&other.language, &list.language)
+        && !other_site
+        && !other_language
 }

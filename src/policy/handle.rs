@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::error::PolicyError;
 use super::model::Model;
+use super::serde_messages;
 use super::snapshot::Snapshot;
 use super::source::Source;
 use crate::audit::AuditEvent;
@@ -214,7 +215,12 @@ impl Default for Policy {
 
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let model = Model::deserialize(deserializer)?;
+        let model = Model::deserialize(deserializer).map_err(|error| {
+            match serde_messages::reword_with_position(&error.to_string()) {
+                Some(message) => D::Error::custom(message),
+                None => error,
+            }
+        })?;
         if model == Model::default() {
             return Err(D::Error::custom(
                 "the policy is empty; use Policy::default() to mask secrets and nothing else",

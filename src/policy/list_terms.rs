@@ -1,16 +1,16 @@
 //! Gathers each list's terms, inline and from its files, and adds them to the matcher.
 
-use std::fmt::Display;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
 use super::model::TermList;
+use super::oddities;
 use super::source::Source;
 #[cfg(feature = "term-files")]
 use super::term_file::read as read_term_file;
-use super::written_terms::{TermFile, oddity};
+use super::written_terms::{TermFile, WrittenTerm};
 use crate::terms::{Matcher, MatcherBuilder, Term, Use};
 
 /// The terms of one list as it spells them, by `Term::index`.
@@ -121,17 +121,24 @@ impl Compiler<'_> {
             usage,
             spellings: Vec::new(),
         };
-        let mut has_warned = false;
+        let key = group.key();
+        let fault =
+            |index: usize, message| PolicyError::at(&[&"term_lists", &list, &key, &index], message);
+        let mut written = Vec::new();
         for (index, term) in terms.iter().enumerate() {
-            let keys: [&dyn Display; 4] = [&"term_lists", &list, &group.key(), &index];
-            let term = term.trim();
-            if !has_warned && let Some(message) = oddity(term) {
-                self.warnings.push(PolicyError::at(&keys, message));
-                has_warned = true;
-            }
+            written.push(WrittenTerm {
+                place: index,
+                text: term.trim().to_owned(),
+                is_quoted: false,
+            });
+        }
+        for (index, message) in oddities::find(&written, usage) {
+            self.warnings.push(fault(index, message));
+        }
+        for term in written {
             group
-                .add(term.to_owned(), &mut self.matcher)
-                .map_err(|fault| PolicyError::at(&keys, fault))?;
+                .add(term.text, &mut self.matcher)
+                .map_err(|message| fault(term.place, message))?;
         }
         Ok(group)
     }
@@ -146,19 +153,17 @@ impl Compiler<'_> {
             let warning = PolicyError::in_file(&path, None, "holds no terms");
             self.warnings.push(warning);
         }
+        let fault = |line, message| PolicyError::in_file(&path, Some(line), message);
+        for (line, message) in oddities::find(&terms, group.usage) {
+            self.warnings.push(fault(line, message));
+        }
         group.spellings.reserve_exact(terms.len());
-        let mut has_warned = false;
-        for (line, term) in terms {
-            if !has_warned && let Some(message) = oddity(&term) {
-                let warning = PolicyError::in_file(&path, Some(line), message);
-                self.warnings.push(warning);
-                has_warned = true;
-            }
-            self.digest.update(&term);
+        for term in terms {
+            self.digest.update(&term.text);
             self.digest.update([0xfe]);
             group
-                .add(term, &mut self.matcher)
-                .map_err(|fault| PolicyError::in_file(&path, Some(line), fault))?;
+                .add(term.text, &mut self.matcher)
+                .map_err(|message| fault(term.place, message))?;
         }
         Ok(())
     }

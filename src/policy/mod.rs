@@ -4,9 +4,14 @@ mod call_policy;
 mod clashes;
 mod error;
 mod handle;
+mod language;
 mod limits;
 mod list_terms;
 mod model;
+mod oddities;
+mod path_warnings;
+mod pattern_warnings;
+mod serde_messages;
 mod snapshot;
 mod source;
 #[cfg(feature = "term-files")]

@@ -100,7 +100,7 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 }
 
 /// The form in which `same_name` compares.
-pub(super) fn folded_name(name: &str) -> impl Iterator<Item = char> {
+fn folded_name(name: &str) -> impl Iterator<Item = char> {
     name.trim().chars().flat_map(char::to_lowercase)
 }
 
@@ -218,12 +218,4 @@ pub(crate) struct Redaction {
 pub(crate) struct Pattern {
     pub(crate) name: String,
     pub(crate) regex: String,
-}
-
-/// The code with which a language tag begins: `de` of `de-AT`. What is no tag, such as `*` or `German`, has none.
-pub(super) fn base_language(tag: &str) -> Option<&str> {
-    let base = tag.trim().split(['-', '_', ';', ',', '.']).next()?;
-    let is_code =
-        (2..=3).contains(&base.len()) && base.bytes().all(|byte| byte.is_ascii_alphabetic());
-    is_code.then_some(base)
 }

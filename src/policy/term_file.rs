@@ -5,7 +5,7 @@ use std::path::Path;
 use super::error::PolicyError;
 use super::term_table::{self, SEPARATORS, is_comment, is_term_heading, unquoted};
 use super::text_file::read_lines;
-use super::written_terms::TermFile;
+use super::written_terms::{TermFile, WrittenTerm};
 
 pub(super) fn read(path: &Path) -> Result<TermFile, PolicyError> {
     let text = read_lines(path)?;
@@ -31,7 +31,11 @@ fn one_term_a_line(text: &str) -> TermFile {
     for (line, number) in text.lines().zip(1..) {
         let term = unquoted(line.trim());
         if !is_comment(line) && !term.is_empty() {
-            terms.push((number, term));
+            terms.push(WrittenTerm {
+                place: number,
+                is_quoted: term != line.trim(),
+                text: term,
+            });
         }
     }
     TermFile {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::error::PolicyError;
-use super::written_terms::TermFile;
+use super::oddities::{has_bullet, has_number};
+use super::written_terms::{TermFile, WrittenTerm};
 
 /// More rows than this above a single column's header are terms, whatever follows them.
 const MAX_TITLE_ROWS: usize = 3;
@@ -13,7 +14,9 @@ pub(super) const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 
 /// `fallback` are the separators that make several columns in a file without a header.
 pub(super) fn read(path: &Path, text: &str, fallback: &[u8]) -> Result<TermFile, PolicyError> {
-    let tables = SEPARATORS.map(|separator| Table::parse(path, text, separator));
+    // A text holds no NUL, so this last row is missing only if a quote swallowed it.
+    let text = format!("{text}\n\0");
+    let tables = SEPARATORS.map(|separator| Table::parse(path, &text, separator));
     let first_header = tables
         .iter()
         .filter_map(|table| Some((table, table.header()?)))
@@ -67,12 +70,14 @@ pub(super) fn unquoted(cell: &str) -> String {
     }
 }
 
-struct Row {
+struct Row<'a> {
     line: usize,
+    /// Its first line.
+    written: &'a str,
     cells: Vec<String>,
 }
 
-impl Row {
+impl Row<'_> {
     fn filled(&self) -> impl Iterator<Item = usize> {
         (0..self.cells.len()).filter(|&column| !self.cells[column].is_empty())
     }
@@ -87,21 +92,20 @@ struct Table<'a> {
     path: &'a Path,
     separator: u8,
     /// Those that are neither empty nor comments.
-    rows: Vec<Row>,
+    rows: Vec<Row<'a>>,
     /// The line of a quote that is never closed.
     unclosed_quote: Option<usize>,
 }
 
 impl<'a> Table<'a> {
-    fn parse(path: &'a Path, text: &str, separator: u8) -> Self {
+    /// `text` ends in a row that holds a NUL.
+    fn parse(path: &'a Path, text: &'a str, separator: u8) -> Self {
         let mut table = Self {
             path,
             separator,
             rows: Vec::new(),
             unclosed_quote: None,
         };
-        // A text holds no NUL, so this last row is missing only if a quote swallowed it.
-        let text = format!("{text}\n\0");
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
@@ -120,11 +124,12 @@ impl<'a> Table<'a> {
                 }
                 break;
             }
+            let first_line = written.lines().next().unwrap_or_default();
             let row = Row {
                 line,
+                written: first_line,
                 cells: record.iter().map(|cell| unquoted(cell.trim())).collect(),
             };
-            let first_line = written.lines().next().unwrap_or_default();
             let is_hint = line == 1 && first_line.len() == 5 && first_line.starts_with("sep=");
             if !is_comment(first_line)
                 && !is_comment(&row.cells[0])
@@ -159,12 +164,21 @@ impl<'a> Table<'a> {
         self.rows.iter().all(|row| row.cells.len() > 1)
     }
 
-    fn fault(&self, row: &Row, message: impl Into<String>) -> PolicyError {
+    fn fault(&self, row: &Row<'_>, message: impl Into<String>) -> PolicyError {
         PolicyError::in_file(self.path, Some(row.line), message)
     }
 
     fn missing_header(&self) -> PolicyError {
         let row = self.rows.iter().find(|row| row.filled().count() > 1);
+        // A word processor puts a tab after each bullet or number.
+        if let Some(row) = row
+            && (has_bullet(row.written.trim()) || has_number(row.written.trim()))
+        {
+            return self.fault(
+                row,
+                "this is an item of a list; write one term a line, without bullet or number",
+            );
+        }
         let message = format!(
             "there are several columns and none is headed `term`; add that header, \
              or put the term in double quotes if the {:?} is part of it",
@@ -220,7 +234,7 @@ impl<'a> Table<'a> {
         Ok(file)
     }
 
-    fn column(&self, rows: &[Row], column: usize) -> Result<TermFile, PolicyError> {
+    fn column(&self, rows: &[Row<'_>], column: usize) -> Result<TermFile, PolicyError> {
         let mut terms = Vec::new();
         for row in rows {
             let Some(cell) = row.cells.get(column) else {
@@ -232,7 +246,13 @@ impl<'a> Table<'a> {
                 return Err(self.fault(row, message));
             }
             if !cell.is_empty() && !is_comment(cell) && !is_term_heading(cell) {
-                terms.push((row.line, cell.clone()));
+                terms.push(WrittenTerm {
+                    place: row.line,
+                    text: cell.clone(),
+                    is_quoted: row
+                        .written
+                        .contains(&format!("\"{}\"", cell.replace('"', "\"\""))),
+                });
             }
         }
         Ok(TermFile {

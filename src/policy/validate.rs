@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use http::Uri;
 
 use super::error::{PolicyError, suggestion};
+use super::language::first_subtag;
 use super::limits::Limits;
-use super::model::{Model, base_language, longest_judge_call, same_name};
+use super::model::{Model, longest_judge_call, same_name};
 use crate::finding::id;
 
 /// Offsets into a body are 32 bits wide.
@@ -30,7 +31,7 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
         ensure!(
             prefix.starts_with('/'),
             ["pass_through", at],
-            "{prefix:?} is no path prefix; begin it with `/`"
+            "{prefix:?} is no path prefix; begin it with `/`, without a host"
         );
     }
     limits(model.limits)
@@ -80,7 +81,7 @@ fn providers(model: &Model) -> Result<(), PolicyError> {
         ensure!(
             provider.api_key_env.as_ref().is_none_or(is_variable),
             ["providers", name, "api_key_env"],
-            "`api_key_env` takes the name of an environment variable, not the key; write it like \"PROVIDER_KEY\""
+            "`api_key_env` takes the name of an environment variable, without `$`, and not the key itself; write it like \"PROVIDER_KEY\""
         );
     }
     Ok(())
@@ -180,6 +181,17 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
             [KEY, at, "configurations"],
             "the list {name:?} names no configuration; add at least one uid"
         );
+        for (key, file) in [
+            ("forbidden_file", &list.forbidden_file),
+            ("required_file", &list.required_file),
+        ] {
+            ensure!(
+                file.as_ref()
+                    .is_none_or(|file| !file.as_os_str().is_empty()),
+                [KEY, at, key],
+                "`{key}` names no file; write a path or remove the key"
+            );
+        }
         let language = list
             .language
             .as_deref()
@@ -187,7 +199,7 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
             .filter(|language| !language.is_empty());
         ensure!(
             language
-                .is_none_or(|language| base_language(language).is_some()
+                .is_none_or(|language| first_subtag(language).is_some()
                     && !language.contains([',', ';', ' '])),
             [KEY, at, "language"],
             "the list {name:?} is bound to no language code; write one code, such as \"de\" or \"pt-BR\""

@@ -1,27 +1,16 @@
-//! Terms as people write them.
+//! Terms as they stand in a policy or a file.
 
 use super::error::PolicyError;
 
-pub(super) struct TermFile {
-    /// Each term with its line.
-    pub(super) terms: Vec<(usize, String)>,
-    pub(super) warning: Option<PolicyError>,
+pub(super) struct WrittenTerm {
+    /// Its line in a file, or its index in the policy's list.
+    pub(super) place: usize,
+    pub(super) text: String,
+    /// It stands in double quotes in a file, which says that its punctuation is meant.
+    pub(super) is_quoted: bool,
 }
 
-/// What to say about a term that looks like another notation.
-pub(super) fn oddity(term: &str) -> Option<String> {
-    let fix = if term.starts_with("- ") || term.starts_with("* ") {
-        "remove the bullet"
-    } else if term.starts_with('*') {
-        "a `*` allows other letters only at the end"
-    } else if term.contains(" # ") {
-        "a comment needs a line of its own"
-    } else if term.starts_with("[\"") || term.ends_with("\",") {
-        "write one term a line, without JSON's quotes"
-    } else {
-        return None;
-    };
-    Some(format!(
-        "the term {term:?} is searched exactly as it is written; {fix}"
-    ))
+pub(super) struct TermFile {
+    pub(super) terms: Vec<WrittenTerm>,
+    pub(super) warning: Option<PolicyError>,
 }

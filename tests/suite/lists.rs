@@ -152,6 +152,19 @@ async fn site_and_language_only_narrow() {
             true,
         ),
         (new().with_site("shop").with_language("*"), true, false),
+        (
+            new().with_site("shop").with_language("de_DE.UTF-8"),
+            true,
+            true,
+        ),
+        (new().with_site("shop").with_language("deu"), true, true),
+        (new().with_site("shop").with_language("GER"), true, true),
+        (new().with_site("shop").with_language("xx"), true, false),
+        (new().with_site("shop").with_language("und"), true, false),
+        (new().with_site("shop").with_language("any"), true, false),
+        (new().with_site("shop").with_language("German"), true, false),
+        (new().with_language("eng"), false, false),
+        (new().with_language("fil-PH"), false, false),
         (new().with_site("blog"), false, false),
         (new().with_language("en"), false, false),
     ] {
@@ -165,6 +178,21 @@ async fn site_and_language_only_narrow() {
             (blocks("cheap"), blocks(PROSE)),
             (forbids, requires),
             "{context:?}"
+        );
+    }
+}
+
+#[test]
+fn a_list_bound_to_an_unknown_language_forbids_in_all_and_requires_in_that_one() {
+    let policy =
+        one_list(json!({"forbidden": ["cheap"], "required": ["imprint"], "language": "jp"}));
+    for (language, requires) in [("ja", false), ("en", false), ("JP", true)] {
+        let context = ProviderCallContext::new().with_language(language);
+        let blocks = |text| policy.check_terms(&context, Stage::Answer, text).is_err();
+        assert_eq!(
+            (blocks("cheap"), blocks(PROSE)),
+            (true, requires),
+            "{language}"
         );
     }
 }

@@ -21,6 +21,7 @@ mod lists;
 mod matching;
 mod own_routes;
 mod policy;
+mod policy_messages;
 mod properties;
 mod provider_habits;
 mod public_api;

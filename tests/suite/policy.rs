@@ -75,7 +75,7 @@ fn a_fault_names_its_line_and_its_fix() {
         (
             format!("{BASE}[[term_lists]]\nconfigurations = [1]"),
             4,
-            "missing field `name`",
+            "missing key `name`",
         ),
         (
             format!("{BASE}[[configurations]]\nuid = 1"),

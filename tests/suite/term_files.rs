@@ -1,6 +1,9 @@
 //! Term files and policies as people save them.
 
+use serde_json::json;
 use tower_guardrails::{Policy, PolicyError, ProviderCallContext, Stage};
+
+use crate::support::one_list;
 
 const TERMS: [&str; 4] = ["cheap", "günstig", "#ad", "best, price"];
 
@@ -140,6 +143,143 @@ fn a_file_that_may_ban_less_than_it_seems_gives_a_warning() {
 }
 
 #[test]
+fn a_list_typed_as_prose_draws_a_warning_and_keeps_its_bans() {
+    for (fix, lines) in [
+        (
+            "bullet",
+            &[
+                "• cheap",
+                "•cheap",
+                "+ cheap",
+                "> cheap",
+                "– cheap",
+                "\u{f0b7} cheap",
+                "\u{200b}- cheap",
+                "  - 'cheap'",
+            ][..],
+        ),
+        ("dash", &["-cheap"]),
+        (
+            "number",
+            &[
+                "1. cheap",
+                "1.cheap",
+                "12) cheap",
+                "(1) cheap",
+                "1 - cheap",
+                "1.2. cheap",
+                "a) cheap",
+                "iv. cheap",
+                "①cheap",
+            ],
+        ),
+        (
+            "quotes",
+            &[
+                "'cheap'",
+                "“cheap”",
+                "„cheap“",
+                "«cheap»",
+                "`cheap`",
+                "「cheap」",
+                "\"cheap",
+                "'cheap',",
+            ],
+        ),
+        (
+            "commas",
+            &[
+                "cheap, rare",
+                "cheap;rare",
+                "cheap,",
+                "cheap | rare",
+                "cheap / rare",
+                "割引、激安",
+            ],
+        ),
+        (
+            "JSON",
+            &[
+                "\"cheap\",",
+                "\"cheap\", \"rare\"",
+                "['cheap']",
+                "forbidden: [cheap, rare]",
+                "{\"a\": \"cheap\"}",
+            ],
+        ),
+        (
+            "Markdown",
+            &[
+                "**cheap**",
+                "_cheap_",
+                "| cheap | why |",
+                "[ ] cheap",
+                "[cheap](x)",
+                "<li>cheap</li>",
+            ],
+        ),
+        (
+            "regular expression",
+            &["/cheap/i", "\\bcheap\\b", "cheap.*"],
+        ),
+        (
+            "comment",
+            &[
+                "cheap (legal)",
+                "cheap - legal",
+                "cheap: legal",
+                "cheap // legal",
+            ],
+        ),
+        ("line break", &["cheap\u{2028}rare", "cheap\u{b}rare"]),
+        ("control", &["cheap\u{1a}"]),
+        ("encoding", &["gÃ¼nstig"]),
+    ] {
+        for line in lines {
+            let policy = load("a.txt", format!("# Banned\n\n{line}\n").as_bytes()).unwrap();
+            let warnings = format!("{:?}", policy.warnings());
+            assert!(
+                warnings.contains("a.txt:3: the term") && warnings.contains(fix),
+                "{line}: {warnings}"
+            );
+            let checked = policy.check_terms(&ProviderCallContext::new(), Stage::Answer, line);
+            assert!(checked.is_err(), "{line}");
+        }
+    }
+    let counted = load("a.csv", b"1 cheap\n2 rare").unwrap().warnings();
+    assert!(
+        counted[0]
+            .to_string()
+            .contains("(1 more); remove the number")
+    );
+}
+
+#[test]
+fn punctuation_that_is_meant_draws_no_warning() {
+    let terms = "C#\nC++\n.NET\n#ad\n'tis\no’clock\nf*ck\n1,000\n1.5 percent\n9-to-5\n100 percent\n24/7\nInc.\n[INST]\n\
+                 che\u{ad}ap\n\"Acme, Inc.\"\n\"1. FC Köln\"\nsale*\nhttps://a.example\nNÃO";
+    assert_eq!(load("a.txt", terms.as_bytes()).unwrap().warnings(), []);
+    assert_eq!(
+        load("a.csv", b"term,why\n\"Acme, Inc.\",a")
+            .unwrap()
+            .warnings(),
+        []
+    );
+}
+
+#[test]
+fn an_exception_that_voids_a_ban_from_a_file_gives_a_warning() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "rare\nCheap").unwrap();
+    let policy = one_list(json!({"forbidden_file": file.path(), "allowed": ["cheap"]}));
+    assert!(
+        policy.warnings()[0]
+            .to_string()
+            .contains("\"Cheap\", which voids")
+    );
+}
+
+#[test]
 fn an_ambiguous_or_unreadable_file_names_the_cause() {
     for (name, content, line, words) in [
         (
@@ -157,6 +297,12 @@ fn an_ambiguous_or_unreadable_file_names_the_cause() {
         ("a.txt", b"{\\rtf1\\ansi cheap}", None, "plain text"),
         ("a.csv", b"term,term\ncheap,rare", Some(1), "two columns"),
         ("a.txt", b"\r\n", None, "is empty"),
+        (
+            "a.txt",
+            b"1.\tcheap\n2.\trare",
+            Some(1),
+            "without bullet or number",
+        ),
         ("a.txt", b"cheap\n\n*", Some(3), "nothing to match"),
         (
             "a.txt",
