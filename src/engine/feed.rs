@@ -130,7 +130,7 @@ impl Failure {
                 let error = transcript.render(&[]);
                 (
                     if stands_alone {
-                        error
+                        call.route.pass_error_event(sent, error)
                     } else {
                         call.route
                             .error_in_band(sent, &error)

@@ -239,6 +239,12 @@ pub(crate) struct Signals {
     pub(crate) unfinished: bool,
     /// The caller got it before resuming the stream, so it is screened and not sent again.
     pub(crate) already_delivered: bool,
+    /// The prompt builds on state that changes at the provider, so the same body asks something new.
+    #[allow(dead_code)]
+    pub(crate) names_provider_state: bool,
+    /// The provider adds the prompt and its answer to a conversation, so asking again would repeat the turn.
+    #[allow(dead_code)]
+    pub(crate) is_stored_by_provider: bool,
 }
 
 /// Where the top-level member `guardrails` of a JSON object goes.

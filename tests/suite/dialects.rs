@@ -204,7 +204,7 @@ async fn a_stream_that_breaks_never_looks_complete() {
             .says([cut.after(frames, Step::Data(frame.into()))]);
         let reply = world.send(format.ask("Hi", true)).await;
         assert_eq!(
-            reply.documents().pop().unwrap()["error"]["message"],
+            reply.error_document()["error"]["message"],
             format!("cheap plan, {MASKED_KEY}"),
             "{format:?} {mode}"
         );

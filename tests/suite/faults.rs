@@ -82,7 +82,7 @@ async fn a_bad_request_is_refused_and_the_next_call_works() {
         (post("/completion", "{}"), 404),
         (post("/v1/filesystem", "{}"), 404),
         (
-            Request::get("/v1/responses")
+            Request::get("/v1/realtime")
                 .header("upgrade", "websocket")
                 .body(GuardBody::default())
                 .unwrap(),

@@ -4,8 +4,10 @@
 
 mod approvals;
 mod audit;
+mod boilerplate;
 #[cfg(feature = "cache")]
 mod cache;
+mod clients;
 #[cfg(feature = "cli")]
 mod command;
 mod context;
@@ -25,6 +27,7 @@ mod policy_messages;
 mod properties;
 mod provider_habits;
 mod public_api;
+mod routing;
 mod secrets;
 mod stacking;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]

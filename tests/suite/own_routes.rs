@@ -180,3 +180,161 @@ fn a_malformed_path_is_named() {
     }
     assert!(Dialect::json([""; 0], [""; 0]).is_err());
 }
+
+/// Server-sent events from pairs of a name and data.
+fn named(events: &[(&str, &str)]) -> Answer {
+    let frames = events.iter().map(|(name, data)| match *name {
+        "" => format!("data: {data}\n\n"),
+        name => format!("event: {name}\ndata: {data}\n\n"),
+    });
+    Answer::new("text/event-stream", frames)
+}
+
+async fn own_reply(dialect: Dialect, mode: &str, answer: Answer) -> Reply {
+    let keys = json!({
+        "term_lists": [list(json!({"forbidden": ["cheap"], "stream": mode}))],
+        "limits": {"answer_bytes": 20_000},
+    });
+    let world = World::with(policy(keys), |layer| layer.dialect(dialect));
+    world.provider.says([answer]);
+    world.send(post("/ask", "{}")).await
+}
+
+#[tokio::test]
+async fn the_events_of_each_name_are_searched_on_their_own_and_joined() {
+    let key = key();
+    let (head, tail) = key.split_at(20);
+    let cases: [(&[(&str, &str)], _); 7] = [
+        (
+            &[("token", "so che"), ("status", "busy"), ("token", "ap")],
+            BLOCKED,
+        ),
+        (
+            &[("", "so che"), ("status", "busy"), ("message", "ap")],
+            BLOCKED,
+        ),
+        (
+            &[("status", "busy"), ("token", "cheap"), ("status", "done")],
+            BLOCKED,
+        ),
+        (
+            &[("a", "so ch"), ("b", "e"), ("a", "a"), ("b", "p")],
+            BLOCKED,
+        ),
+        (
+            &[("token", head), ("status", " busy "), ("token", tail)],
+            None,
+        ),
+        (&[("a", head), ("b", tail)], None),
+        (
+            &[("token", "All "), ("status", "busy"), ("token", "fine")],
+            None,
+        ),
+    ];
+    for mode in ["hold", "live"] {
+        for (events, code) in cases {
+            let documents: Vec<_> = events
+                .iter()
+                .map(|(_, text)| json!({"reply": {"parts": [text]}}).to_string())
+                .collect();
+            let as_json: Vec<_> = events
+                .iter()
+                .zip(&documents)
+                .map(|((name, _), json)| (*name, &**json))
+                .collect();
+            for (dialect, answer) in [
+                (Dialect::plain_text(), named(events)),
+                (json_dialect(), named(&as_json)),
+            ] {
+                let reply = own_reply(dialect, mode, answer.clone()).await;
+                assert_eq!(reply.code(), code, "{mode} {events:?}");
+                assert!(
+                    !leaks_key(&reply.body) && !reply.body.contains("so ch"),
+                    "{}",
+                    reply.body
+                );
+                if code.is_none() && !leaks_key(&answer.raw()) {
+                    assert_eq!(reply.body, answer.raw());
+                }
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_goes_out_only_once_it_has_data_at_the_paths() {
+    let renamed = r#"{"renamed": "Marzipan"}"#;
+    let matching = r#"{"reply": {"parts": ["Fine."]}}"#;
+    let lines = |lines: &[&str]| {
+        Answer::new(
+            "application/x-ndjson",
+            lines.iter().map(|line| format!("{line}\n")),
+        )
+    };
+    let mut too_late = vec![renamed; 1000];
+    too_late.push(matching);
+    for mode in ["hold", "live"] {
+        for answer in [
+            named(&[("", renamed)]),
+            named(&[("", renamed), ("", "[DONE]"), ("", matching)]),
+            named(&[("", "Marzipan"), ("", renamed)]),
+            lines(&[renamed, renamed]),
+            lines(&too_late),
+        ] {
+            let reply = own_reply(json_dialect(), mode, answer).await;
+            assert_eq!(reply.code(), NOT_CHECKED);
+            assert!(!reply.body.contains("Marzipan"), "{}", reply.body);
+        }
+        for answer in [
+            named(&[
+                ("start", renamed),
+                ("", "ping"),
+                ("", matching),
+                ("end", renamed),
+            ]),
+            named(&[("", "[DONE]")]),
+            lines(&[renamed, matching]),
+            Answer::new("text/event-stream", [": nothing to say\n\n".to_owned()]),
+        ] {
+            assert_eq!(
+                own_reply(json_dialect(), mode, answer.clone()).await.body,
+                answer.raw()
+            );
+        }
+        let error = r#"{"error": "Overloaded"}"#;
+        let reply = own_reply(json_dialect(), mode, named(&[("", renamed), ("", error)])).await;
+        assert_eq!(reply.body, named(&[("", error)]).raw());
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_is_not_json_is_screened_as_text_and_an_error_is_named() {
+    let first = ("", r#"{"reply": {"parts": ["Fine. "]}}"#);
+    for before in ["", "{", "[1] ", "\"a\" "] {
+        let reply = own_reply(
+            json_dialect(),
+            "live",
+            named(&[first, ("", &format!("{before}{}", key()))]),
+        )
+        .await;
+        assert_eq!(
+            reply.body,
+            named(&[first, ("", &format!("{before}{MASKED_KEY}"))]).raw()
+        );
+    }
+    let reply = own_reply(
+        json_dialect(),
+        "live",
+        named(&[first, ("", "che"), ("", "ap")]),
+    )
+    .await;
+    assert_eq!(reply.code(), BLOCKED);
+    let sent = named(&[first]).raw();
+    assert!(
+        reply
+            .body
+            .starts_with(&format!("{sent}event: error\ndata: ")),
+        "{}",
+        reply.body
+    );
+}

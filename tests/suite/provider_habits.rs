@@ -231,3 +231,33 @@ async fn on_bedrock_the_model_tells_the_dialect() {
         );
     }
 }
+
+#[tokio::test]
+async fn chat_content_in_parts_is_searched_apart_and_joined_whole_or_streamed() {
+    let key = key();
+    let part = |text: &str| json!({"type": "text", "text": text});
+    for (first, second, code) in [
+        ("So cheap", "er today", BLOCKED),
+        ("So che", "ap today", BLOCKED),
+        (&key[..20], &key[20..], None),
+    ] {
+        let whole = json!({"choices": [{"message": {"content": [part(first), part(second)]}}]});
+        let streamed = |contents: [Value; 2]| chat(contents.map(|it| json!({"content": it})));
+        let mut answers = vec![streamed([json!([part(first)]), json!([part(second)])])];
+        if first != "So cheap" {
+            // Some providers go over from parts to strings in the middle of a text.
+            answers.push(streamed([json!([part(first)]), second.into()]));
+            answers.push(streamed([first.into(), json!([part(second)])]));
+        }
+        if code.is_some() {
+            answers.push(Answer::json(whole));
+        }
+        for mode in MODES {
+            for answer in &answers {
+                let reply = World::new(bans_cheap(mode)).answered(answer.clone()).await;
+                assert_eq!(reply.code(), code, "{mode} {}", answer.raw());
+                assert!(!leaks_key(&reply.body) && !reply.body.contains("So che"));
+            }
+        }
+    }
+}

@@ -45,6 +45,7 @@ fn is_tool_call(block_type: &str) -> bool {
 
 fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
+        collector.signals.names_provider_state |= key == "container" && !value.is_empty();
         match &*key {
             "system" => {
                 let lane = collector.turn(Role::System);

@@ -21,10 +21,16 @@ pub(crate) struct Api {
     pub(crate) error_body: fn(&Rejection) -> serde_json::Value,
     /// The documents that carry an error in-band, given the number of events sent before.
     pub(crate) error_events: fn(&Rejection, usize) -> Vec<serde_json::Value>,
-    /// Its server-sent events have an `event:` line.
+    /// The document that some of its clients need after any in-band error, given the error and its number.
+    pub(crate) after_error: fn(&serde_json::Value, usize) -> Option<serde_json::Value>,
+    /// After its server-sent events, an in-band error is repeated as bare JSON.
+    pub(crate) repeats_error_bare: bool,
+    /// Its server-sent events have an `event:` line with their `type`.
     pub(crate) names_events: bool,
     /// What its SDK skips between server-sent events.
     pub(crate) keep_alive: &'static str,
+    /// Whether the caller takes no notice of `keep_alive`, and needs a `keepalive` event instead.
+    pub(crate) needs_keep_alive_events: fn(&HeaderMap) -> bool,
     /// A request without `stream` asks for a stream.
     pub(crate) streams_by_default: bool,
     /// That of its streams, unless the URL asks for another.
@@ -45,6 +51,8 @@ pub(crate) struct Urls {
     pub(crate) embeddings: &'static [&'static str],
     /// The paths whose `GET` tells about models.
     pub(crate) listings: &'static [&'static str],
+    /// The paths whose `POST` tells about a model.
+    pub(crate) posted_listings: &'static [&'static str],
     /// The framing, if the URL alone asks for a stream.
     pub(crate) stream_at: fn(path: &str, query: &str) -> Option<Framing>,
     /// Whether a request on an unknown path seems to come from one of its clients.
@@ -59,6 +67,7 @@ impl Urls {
         can_resume: false,
         embeddings: &[],
         listings: &[],
+        posted_listings: &[],
         stream_at: |_, _| None,
         is_client: |_, _| false,
     };
@@ -85,6 +94,16 @@ pub(crate) enum Ending {
     Finished,
     /// The end of the body.
     Unmarked,
+}
+
+impl Api {
+    /// The name of the server-sent event that carries this document.
+    pub(crate) fn event_name(&self, document: &serde_json::Value) -> Option<String> {
+        if !self.names_events {
+            return None;
+        }
+        document["type"].as_str().map(str::to_owned)
+    }
 }
 
 impl PartialEq for Api {

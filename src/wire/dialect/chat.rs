@@ -25,11 +25,22 @@ pub(crate) const API: Api = Api {
     streams_by_default: false,
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
+    after_error: |_, _| None,
+    repeats_error_bare: false,
     names_events: false,
     keep_alive: ": keep-alive\n\n",
+    needs_keep_alive_events: |_| false,
     framing: Framing::Sse,
     ending: Ending::Done,
 };
+
+/// Members of OpenAI's answers that hold words which no model wrote.
+pub(super) fn is_boilerplate(key: &str) -> bool {
+    matches!(
+        key,
+        "prompt_cache_options" | "access_programs" | "moderation"
+    )
+}
 
 fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
@@ -90,6 +101,7 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
                 collector.token_copy(value);
                 collector.data(LaneKey::MASK_ONLY, value);
             }
+            _ if is_boilerplate(&key) => collector.other(LaneKey::MASK_ONLY, &key, value),
             _ => collector.envelope(&key, value),
         }
     }
@@ -176,14 +188,9 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
     }
     match &*part.tag("type") {
         "text" => {
-            let block = if collector.whole {
-                lane.single().joining()
-            } else {
-                lane
-            };
             for (key, value) in part.fields() {
                 if key == "text" {
-                    collector.text(block, value)
+                    part_text(collector, lane, value)
                 } else {
                     collector.other(lane.auxiliary(), &key, value)
                 }
@@ -192,6 +199,16 @@ fn part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>) {
         "thinking" => collector.unknown(lane.of_kind(LaneKind::Reasoning), part),
         _ => collector.unknown(lane, part),
     }
+}
+
+/// A text part is a block of its own, which is searched apart and joined.
+fn part_text(collector: &mut SpanCollector<'_>, lane: LaneKey, text: Value<'_>) {
+    if collector.whole {
+        return collector.text(lane.single().joining(), text);
+    }
+    // One stream may have both parts and strings. Only the strings' own lane joins the two.
+    collector.text(lane, text);
+    collector.text(lane.auxiliary(), text);
 }
 
 /// Ollama's tool calls have the same shape.

@@ -31,6 +31,11 @@ impl Codec {
         }
     }
 
+    /// Whether it is the dialect of an application's own route.
+    pub(crate) fn is_own(&self) -> bool {
+        !matches!(self, Self::Api(_))
+    }
+
     pub(crate) fn ending(&self) -> Ending {
         match self {
             Self::Api(api) => api.ending,

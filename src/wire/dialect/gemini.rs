@@ -30,6 +30,8 @@ pub(crate) const API: Api = Api {
 
     error_body,
     error_events,
+    // Older JavaScript SDKs drop an error that comes as an event.
+    repeats_error_bare: true,
     keep_alive: "\n",
     ending: Ending::Finished,
     ..chat::API
@@ -47,6 +49,9 @@ const FILTERS: [&str; 6] = [
     "RECITATION",
     "MODEL_ARMOR",
 ];
+
+/// How the links to a grounded answer's sources begin.
+const REDIRECT: &str = "https://vertexaisearch.cloud.google.com/";
 
 fn stream_at(path: &str, query: &str) -> Option<Framing> {
     if !path.ends_with(":streamgeneratecontent") {
@@ -173,17 +178,40 @@ fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: 
                     collector.close(Close::choice(lane.choice));
                 }
             }
-            "groundingmetadata" => {
-                // These quote stretches of the text, perhaps only part of a secret.
-                for (key, member) in value.entries() {
-                    if plain(&key) == "groundingsupports" {
-                        collector.token_copy(member);
-                    }
-                }
-                collector.unknown(lane.auxiliary(), value);
-            }
+            "groundingmetadata" => grounding(collector, lane.auxiliary(), value),
             _ => collector.other(lane.auxiliary(), &key, value),
         }
+    }
+}
+
+/// What the provider adds of its own here is only masked: the search widget and its redirects.
+fn grounding(collector: &mut SpanCollector<'_>, lane: LaneKey, value: Value<'_>) {
+    match value.kind() {
+        Type::Array => {
+            for element in value.each() {
+                grounding(collector, lane, element);
+            }
+        }
+        Type::Object => {
+            for (key, member) in value.entries() {
+                match &*plain(&key) {
+                    "groundingchunks" | "web" | "searchentrypoint" => {
+                        grounding(collector, lane, member)
+                    }
+                    "renderedcontent" => collector.data(LaneKey::MASK_ONLY, member),
+                    "uri" if member.as_str().is_some_and(|uri| uri.starts_with(REDIRECT)) => {
+                        collector.data(LaneKey::MASK_ONLY, member)
+                    }
+                    "groundingsupports" => {
+                        // These quote stretches of the text, perhaps only part of a secret.
+                        collector.token_copy(member);
+                        collector.other(lane, &key, member);
+                    }
+                    _ => collector.other(lane, &key, member),
+                }
+            }
+        }
+        _ => collector.unknown(lane, value),
     }
 }
 

@@ -21,7 +21,7 @@ mod table;
 pub(crate) use api::Endpoint;
 pub(super) use api::{Api, Ending};
 pub(super) use codec::Codec;
-pub(super) use collector::SpanCollector;
+pub(super) use collector::{SpanCollector, hash};
 pub use error::DialectError;
 #[cfg(feature = "grpc")]
 pub use grpc::GrpcMethod;

@@ -20,7 +20,8 @@ pub(crate) const API: Api = Api {
             ("/api/generate", Endpoint::Generate),
         ],
         embeddings: &["/api/embed", "/api/embeddings"],
-        listings: &["/api/tags", "/api/ps"],
+        listings: &["/api/tags", "/api/ps", "/api/version"],
+        posted_listings: &["/api/show"],
         is_client: |path, _| path.starts_with("/api/") && !path.contains("/v1"),
         ..Urls::NONE
     },

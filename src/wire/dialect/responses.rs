@@ -1,9 +1,12 @@
 //! OpenAI Responses. Its streams repeat each text up to four times, and every copy is screened.
 
+use http::HeaderMap;
+use serde_json::json;
+
 use super::api::{Api, Ending, Endpoint, Urls};
 use super::chat;
 use super::collector::{SpanCollector, hash};
-use crate::rejection::Rejection;
+use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Role;
 use crate::wire::event::{Close, Continuity, LaneKey, LaneKind};
 use crate::wire::json::{Type, Value};
@@ -24,13 +27,21 @@ pub(crate) const API: Api = Api {
     answer,
 
     error_events,
+    after_error: failed_event,
     names_events: true,
+    needs_keep_alive_events: is_codex,
     ending: Ending::Marker,
     ..chat::API
 };
 
 /// Keeps a reasoning item's summary parts apart from its content parts.
 const SUMMARY: u64 = 1 << 32;
+
+fn is_codex(headers: &HeaderMap) -> bool {
+    headers
+        .get("originator")
+        .is_some_and(|name| name.as_bytes().starts_with(b"codex"))
+}
 
 /// If the item type is a tool call, whether the provider runs the tool itself.
 fn is_hosted(item_type: &str) -> Option<bool> {
@@ -67,6 +78,7 @@ fn is_call_detail(item_type: &str, key: &str) -> bool {
 
 fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     for (key, value) in root.fields() {
+        note_provider_state(collector, &key, value);
         let role = match &*key {
             "input" => {
                 for item in value.each() {
@@ -87,6 +99,21 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
             collector.other(lane, &key, value);
         }
     }
+}
+
+fn note_provider_state(collector: &mut SpanCollector<'_>, key: &str, value: Value<'_>) {
+    if key == "conversation" && !value.is_empty() {
+        collector.signals.names_provider_state = true;
+        collector.signals.is_stored_by_provider = true;
+    } else if key == "tools" && value.each().any(reuses_container) {
+        collector.signals.names_provider_state = true;
+    }
+}
+
+/// Whether a tool names a container by its id. An object there asks for a new one.
+fn reuses_container(tool: Value<'_>) -> bool {
+    tool.entries()
+        .any(|(key, value)| key == "container" && value.kind() == Type::String)
 }
 
 fn input_item(collector: &mut SpanCollector<'_>, item: Value<'_>) {
@@ -264,6 +291,7 @@ fn response(collector: &mut SpanCollector<'_>, response: Value<'_>, continuity: 
             | "prompt_cache_retention" => {
                 collector.other(LaneKey::MASK_ONLY, &key, value);
             }
+            _ if chat::is_boilerplate(&key) => collector.other(LaneKey::MASK_ONLY, &key, value),
             _ => collector.envelope(&key, value),
         }
     }
@@ -353,4 +381,30 @@ fn error_events(rejection: &Rejection, sent: usize) -> Vec<serde_json::Value> {
     event["param"] = serde_json::Value::Null;
     event["sequence_number"] = sent.into();
     vec![event]
+}
+
+/// Codex skips an `error` event and asks again. It stops at `response.failed` with the code `invalid_prompt`.
+fn failed_event(event: &serde_json::Value, number: usize) -> Option<serde_json::Value> {
+    let error = event
+        .get("error")
+        .filter(|it| it.is_object())
+        .unwrap_or(event);
+    let verdicts = [RejectionCode::Blocked, RejectionCode::ApprovalRequired];
+    let code = match error["code"].as_str() {
+        Some(code) if verdicts.iter().any(|it| it.as_str() == code) => "invalid_prompt",
+        Some(code) if !code.starts_with("guardrail_") => code,
+        _ => "server_error",
+    };
+    let message = error["message"].as_str().or(event["error"].as_str());
+    let number = event["sequence_number"].as_u64().unwrap_or(number as u64);
+    Some(json!({
+        "type": "response.failed",
+        "sequence_number": number.saturating_add(1),
+        "response": {
+            "object": "response",
+            "status": "failed",
+            "output": [],
+            "error": {"code": code, "message": message.unwrap_or_default()},
+        },
+    }))
 }

@@ -113,6 +113,8 @@ pub(crate) fn begins_with_field(start: &[u8]) -> bool {
 pub(crate) struct Fields<'a> {
     /// The whole event.
     text: &'a str,
+    /// The value of its `event:` line.
+    name: &'a str,
     /// The value of each `data:` line.
     data: Vec<Range<usize>>,
 }
@@ -122,6 +124,7 @@ impl<'a> Fields<'a> {
     pub(crate) fn read(text: &'a str, event: &mut Event) -> Self {
         let mut fields = Self {
             text,
+            name: "",
             data: Vec::new(),
         };
         let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
@@ -131,7 +134,8 @@ impl<'a> Fields<'a> {
             let value = rest.strip_prefix(' ').unwrap_or(rest);
             match field {
                 "data" => fields.data.push(end - value.len()..end),
-                "event" | "id" | "retry" => {}
+                "event" => fields.name = value,
+                "id" | "retry" => {}
                 _ if line.is_empty() => {}
                 "" => event.plain(LaneKey::MASK_ONLY, rest, end - rest.len()..end, " "),
                 // Standard clients skip such a line, but Gemini's SDK reads it as JSON.
@@ -143,6 +147,23 @@ impl<'a> Fields<'a> {
             start = end + 1;
         }
         fields
+    }
+
+    /// The name under which clients receive it.
+    pub(crate) fn name(&self) -> &'a str {
+        if self.name.is_empty() {
+            "message"
+        } else {
+            self.name
+        }
+    }
+
+    /// Whether its data begins as a JSON object, array or string does.
+    pub(crate) fn may_be_json(&self) -> bool {
+        let mut lines = self.data.iter().map(|line| self.text[line.clone()].trim());
+        lines
+            .find(|line| !line.is_empty())
+            .is_some_and(|line| line.starts_with(['{', '[', '"']))
     }
 
     /// From the start of the first data line's value to the end of the last one's.

@@ -1,20 +1,32 @@
 //! Looks a request up in the table of built-in dialects.
 
+use http::Method;
+
 use super::facts::RequestFacts;
 use super::path::ends_with_any;
 use crate::wire::dialect::{APIS, Api, Endpoint, chat};
 use crate::wire::framing::Framing;
 
 /// The dialect that screens the request.
-pub(super) fn claim(request: &RequestFacts<'_>) -> Option<(&'static Api, Endpoint)> {
+pub(super) fn claim(
+    request: &RequestFacts<'_>,
+    is_passed: bool,
+) -> Option<(&'static Api, Endpoint)> {
     let path = &*request.path;
-    if request.is_fetch() {
+    if request.is_fetch() && !request.is_upgrade {
         return Some((stored_at(path)?, Endpoint::Fetch));
     }
     if let Some(api) = path.strip_suffix("/cancel").and_then(stored_at) {
         return Some((api, Endpoint::Fetch));
     }
-    prompted_at(path)
+    if let Some(claim) = prompted_at(path) {
+        return Some(claim);
+    }
+    // Deleting or updating a stored answer is left to `pass_through`, which never passes a body here.
+    if request.is_upgrade || (is_passed && request.has_body) {
+        return Some((stored_at(path)?, Endpoint::Generate));
+    }
+    None
 }
 
 /// The dialect whose prompts the path takes.
@@ -67,11 +79,20 @@ pub(super) fn is_embedding(path: &str) -> bool {
         .any(|api| ends_with_any(path, api.urls.embeddings))
 }
 
-pub(super) fn is_listing(path: &str) -> bool {
-    is_model(path)
-        || APIS
+pub(super) fn is_listing(request: &RequestFacts<'_>) -> bool {
+    let path = &*request.path;
+    if request.method == Method::POST {
+        return APIS
             .iter()
-            .any(|api| ends_with_any(path, api.urls.listings))
+            .any(|api| ends_with_any(path, api.urls.posted_listings));
+    }
+    // Ollama's clients ask for the root to see whether the server is up.
+    request.only_reads()
+        && (request.written_path == "/"
+            || is_model(path)
+            || APIS
+                .iter()
+                .any(|api| ends_with_any(path, api.urls.listings)))
 }
 
 /// Whether the path names one model, as `/v1/models/org/name` does.

@@ -41,6 +41,16 @@ impl<'a> RequestFacts<'a> {
         self.method == Method::GET && !self.has_body
     }
 
+    /// Whether it is a `GET` or a `HEAD` without a body.
+    pub(super) fn only_reads(&self) -> bool {
+        matches!(*self.method, Method::GET | Method::HEAD) && !self.has_body
+    }
+
+    /// Whether it sends no text and gets none: a `HEAD` or an `OPTIONS` that has no body and stays in HTTP.
+    pub(super) fn is_textless(&self) -> bool {
+        matches!(*self.method, Method::HEAD | Method::OPTIONS) && !self.has_body && !self.is_upgrade
+    }
+
     pub(super) fn is_grpc(&self) -> bool {
         self.headers
             .get(CONTENT_TYPE)

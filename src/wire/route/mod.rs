@@ -3,6 +3,7 @@
 mod built_in;
 mod facts;
 mod model;
+mod own_events;
 mod path;
 mod public;
 mod read;

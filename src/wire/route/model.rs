@@ -21,6 +21,8 @@ pub(crate) struct Route {
     pub(super) streams: bool,
     /// The caller resumes a stored stream after the event of this number.
     pub(super) resumes_after: Option<u64>,
+    /// The caller takes no notice of the usual keep-alives.
+    pub(super) needs_keep_alive_events: bool,
 }
 
 impl Route {
@@ -31,6 +33,7 @@ impl Route {
             endpoint,
             streams: false,
             resumes_after: None,
+            needs_keep_alive_events: false,
         }
     }
 

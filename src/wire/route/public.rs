@@ -68,9 +68,10 @@ impl Dialect {
     /// JSON whose text is at the given paths, in a whole answer, server-sent events or NDJSON.
     ///
     /// A path is keys joined by dots. `*` is every key and `[]` every element, and a path that ends at an object or
-    /// an array means all strings beneath. Only what the paths name is screened, so a request or a whole answer that
-    /// has none of its paths is refused: a field has probably been renamed. In a stream, the strings at one place
-    /// continue each other, and the end of the body is the end of the answer. Errors have OpenAI's shape.
+    /// an array means all strings beneath. Only what the paths name is screened, so a request, an answer or a stream
+    /// that has none of its paths is refused: a field has probably been renamed. In a stream, the strings at one place
+    /// continue each other, an event that is not JSON is screened as plain text, and the end of the body is the end of
+    /// the answer. Errors have OpenAI's shape, and in-band they are events named `error`.
     ///
     /// # Errors
     ///

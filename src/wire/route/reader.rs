@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use bytes::{Bytes, BytesMut};
 
 use super::model::Route;
+use super::own_events::{self, Unmatched};
 use super::read::utf8;
-use crate::wire::dialect::Ending;
-use crate::wire::event::{Continuity, Event, LaneKey};
+use crate::wire::dialect::{Codec, Ending};
+use crate::wire::event::{Continuity, Event};
 use crate::wire::framing::{Cutter, Frame, Framing, sse, take_blank};
 use crate::wire::unreadable::Unreadable;
 
@@ -21,6 +22,10 @@ pub(crate) struct Reader {
     cutter: Option<Box<dyn Cutter>>,
     /// What `next_len` has cut off already.
     framed: Option<Result<Frame, Unreadable>>,
+    /// Only for a dialect of JSON paths.
+    unmatched: Option<Box<Unmatched>>,
+    /// Some event so far had data.
+    has_data: bool,
     /// The most bytes in one event.
     limit: usize,
     /// The success marker has come.
@@ -37,6 +42,8 @@ impl Reader {
     pub(crate) fn new(route: Route, label: Option<Framing>, limit: usize) -> Self {
         Self {
             framing: route.fixed_framing(label),
+            unmatched: matches!(route.codec, Codec::Paths(_)).then(Box::default),
+            has_data: false,
             route,
             buffer: BytesMut::new(),
             cutter: None,
@@ -60,7 +67,8 @@ impl Reader {
         }
         match &self.framed {
             Some(Ok(Frame::Unit { raw, .. })) => {
-                self.route.work_size(raw) + self.route.work_size(&self.buffer)
+                let kept = self.unmatched.as_ref().map_or(0, |it| it.size());
+                kept + self.route.work_size(raw) + self.route.work_size(&self.buffer)
             }
             Some(Ok(Frame::Blank(raw) | Frame::End(raw))) => raw.len(),
             Some(Err(_)) | None => 0,
@@ -73,6 +81,36 @@ impl Reader {
 
     /// The next event among the bytes pushed. With `end`, nothing more will be.
     pub(crate) fn next(&mut self, end: bool) -> Result<Option<Event>, Unreadable> {
+        let Some(mut unmatched) = self.unmatched.take() else {
+            return self.read_next(end);
+        };
+        let next = self.next_matched(&mut unmatched, end);
+        self.unmatched = Some(unmatched);
+        next
+    }
+
+    fn next_matched(
+        &mut self,
+        unmatched: &mut Unmatched,
+        end: bool,
+    ) -> Result<Option<Event>, Unreadable> {
+        loop {
+            if let Some(event) = unmatched.release() {
+                return Ok(Some(event));
+            }
+            let Some(event) = self.read_next(end)? else {
+                if end && !unmatched.is_empty() {
+                    return Err(Unreadable::NoPath);
+                }
+                return Ok(None);
+            };
+            if let Some(event) = unmatched.admit(event, self.has_data, self.limit)? {
+                return Ok(Some(event));
+            }
+        }
+    }
+
+    fn read_next(&mut self, end: bool) -> Result<Option<Event>, Unreadable> {
         let frame = match self.framed.take() {
             Some(framed) => Some(framed?),
             None => self.cut(end)?,
@@ -151,7 +189,10 @@ impl Reader {
             Frame::Unit { raw, .. } if self.framing == Some(Framing::Sse) => {
                 self.read_server_sent(raw)
             }
-            Frame::Unit { raw, start } => self.route.read_unit(raw, start, self.limit),
+            Frame::Unit { raw, start } => {
+                self.has_data = true;
+                self.route.read_unit(raw, start, self.limit)
+            }
             Frame::Blank(raw) => Ok(Event::blank(raw)),
             Frame::End(raw) => {
                 self.array_closed = true;
@@ -166,13 +207,16 @@ impl Reader {
         }
     }
 
-    fn read_server_sent(&self, raw: Bytes) -> Result<Event, Unreadable> {
+    fn read_server_sent(&mut self, raw: Bytes) -> Result<Event, Unreadable> {
         let mut event = Event::blank(raw.clone());
         let fields = sse::Fields::read(utf8(&raw)?, &mut event);
         if fields.is_done() {
             event.signals.last = matches!(self.ending(), Ending::Done | Ending::Unmarked);
-        } else if self.route.is_text() {
-            fields.add_as_text(LaneKey::ANSWER, &mut event);
+            return Ok(event);
+        }
+        self.has_data = self.has_data || !fields.is_blank();
+        if self.route.codec.is_own() {
+            own_events::locate(&self.route, &fields, &mut event)?;
         } else if !fields.is_blank() {
             let text = fields.data_in_place();
             self.route

@@ -30,20 +30,41 @@ impl Route {
             return Some(Frame::trailers(rejection_metadata(rejection)));
         }
         let documents = (self.codec.api().error_events)(rejection, sent.events);
-        self.end_with_errors(sent, &documents).map(Frame::data)
+        self.end_with_error(sent, &documents, documents.last()?)
+            .map(Frame::data)
     }
 
     /// The provider's own error as the last event, if its body has a form that makes clients raise.
     pub(crate) fn error_in_band(&self, sent: Sent, body: &[u8]) -> Option<Bytes> {
-        let mut document = json!({ "error": error_member(body)? });
+        let error = first_object(body)?.get_mut("error")?.take();
+        if error.is_null() {
+            return None;
+        }
+        let mut document = json!({ "error": error });
         if self.codec.api().names_events {
             document["type"] = "error".into();
         }
-        self.end_with_errors(sent, &[document])
+        self.end_with_error(sent, std::slice::from_ref(&document), &document)
+    }
+
+    /// The provider's own error event as it came, and what clients need after it.
+    pub(crate) fn pass_error_event(&self, mut sent: Sent, event: Bytes) -> Bytes {
+        let Some(error) = first_object(&event) else {
+            return event;
+        };
+        sent.note(&event);
+        match self.end_with_error(sent, &[], &error) {
+            Some(rest) => [event, rest].concat().into(),
+            None => event,
+        }
     }
 
     /// Bytes that every client of the framing skips.
     pub(crate) fn keep_alive(&self, sent: Sent) -> Option<Bytes> {
+        if self.needs_keep_alive_events && sent.framing == Framing::Sse {
+            let event = json!({"type": "keepalive", "sequence_number": sent.events});
+            return Some(format!("event: keepalive\ndata: {event}\n\n").into());
+        }
         let filler = self.codec.api().keep_alive;
         sent.framing.framer().keep_alive(filler).map(Bytes::from)
     }
@@ -64,16 +85,25 @@ impl Route {
         response
     }
 
-    fn end_with_errors(&self, sent: Sent, documents: &[Value]) -> Option<Bytes> {
-        let is_named = self.codec.api().names_events || self.is_text();
+    /// Ends a stream with `documents`, and then with what clients need after `error`.
+    fn end_with_error(&self, sent: Sent, documents: &[Value], error: &Value) -> Option<Bytes> {
+        let sequel = (self.codec.api().after_error)(error, sent.events);
         let mut events = Vec::new();
-        for document in documents {
+        for document in documents.iter().chain(&sequel) {
+            let name = if self.codec.is_own() {
+                Some("error".to_owned())
+            } else {
+                self.codec.api().event_name(document)
+            };
             events.push(OwnEvent {
-                name: is_named.then(|| "error".to_owned()),
+                name,
                 data: to_json(document),
             });
         }
-        let text = sent.framing.framer().end_with(sent, &events)?;
+        let mut text = sent.framing.framer().end_with(sent, &events)?;
+        if self.codec.api().repeats_error_bare && sent.framing == Framing::Sse {
+            text.push_str(&to_json(error));
+        }
         Some(text.into())
     }
 }
@@ -86,10 +116,9 @@ fn grpc_error(rejection: &Rejection) -> Response<Bytes> {
     response
 }
 
-/// The member `error` of the first JSON object in a body.
-fn error_member(body: &[u8]) -> Option<Value> {
-    let start = body.iter().position(|&byte| byte == b'{')?;
-    let mut documents = serde_json::Deserializer::from_slice(&body[start..]).into_iter::<Value>();
-    let error = documents.next()?.ok()?.get_mut("error")?.take();
-    if error.is_null() { None } else { Some(error) }
+/// The first JSON object in a body or an event.
+fn first_object(bytes: &[u8]) -> Option<Value> {
+    let start = bytes.iter().position(|&byte| byte == b'{')?;
+    let mut documents = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter();
+    documents.next()?.ok()
 }

@@ -42,23 +42,23 @@ impl Routing {
             let message = "The path has a dot segment, so it reads in two ways.";
             return refuse(&request, StatusCode::BAD_REQUEST, message);
         }
-        if request.method == Method::OPTIONS {
-            return RouteDecision::Pass;
-        }
         let is_passed = self.is_passed(&request, pass_through);
-        if !request.is_upgrade
-            && let Some(decision) = self.claim(&request, is_passed)
-        {
-            return decision;
+        match self.claim(&request, is_passed) {
+            Some(RouteDecision::Screen(route)) if request.is_upgrade => {
+                let message = "The guardrails cannot screen a WebSocket or another protocol upgrade on this path. Use plain HTTP.";
+                RouteDecision::Refuse(
+                    route,
+                    Rejection::bad_request(StatusCode::UPGRADE_REQUIRED, message),
+                )
+            }
+            Some(decision) if !request.is_upgrade => decision,
+            _ if is_passed || self.is_harmless(&request) => RouteDecision::Pass,
+            _ => refuse(
+                &request,
+                StatusCode::NOT_FOUND,
+                self.unclaimed_message(&request),
+            ),
         }
-        if is_passed || (!request.is_upgrade && self.is_harmless(&request)) {
-            return RouteDecision::Pass;
-        }
-        refuse(
-            &request,
-            StatusCode::NOT_FOUND,
-            self.unclaimed_message(&request),
-        )
     }
 
     /// The route whose error body suits a request that is not screened.
@@ -74,6 +74,9 @@ impl Routing {
 
     /// What the first dialect that claims the request makes of it. Those bound to a path come first.
     fn claim(&self, request: &RequestFacts<'_>, is_passed: bool) -> Option<RouteDecision> {
+        if request.is_textless() {
+            return None;
+        }
         let bound = self.dialects.iter().filter(|it| it.is_at(&request.path));
         let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
         for dialect in bound.chain(unbound) {
@@ -88,7 +91,7 @@ impl Routing {
                     Some(None) => return Some(RouteDecision::Pass),
                     None => {}
                 },
-                Format::Http(_) if request.method == Method::HEAD => {}
+
                 Format::Http(_) if is_passed && dialect.paths.is_empty() => {}
                 Format::Http(codec) => {
                     let endpoint = if request.is_fetch() {
@@ -100,17 +103,21 @@ impl Routing {
                 }
             }
         }
-        if request.method == Method::HEAD {
-            return None;
-        }
-        let (api, endpoint) = built_in::claim(request)?;
+
+        let (api, endpoint) = built_in::claim(request, is_passed)?;
         Some(screen(request, Codec::Api(api), endpoint))
     }
 
     /// Whether a request that no dialect claims may pass.
     fn is_harmless(&self, request: &RequestFacts<'_>) -> bool {
+        if request.is_upgrade {
+            return false;
+        }
+        if request.method == Method::OPTIONS || built_in::is_listing(request) {
+            return true;
+        }
         if matches!(*request.method, Method::GET | Method::HEAD) {
-            return !request.has_body && (!self.gateway || built_in::is_listing(&request.path));
+            return !request.has_body && !self.gateway;
         }
         built_in::is_embedding(&request.path)
     }
@@ -138,6 +145,7 @@ fn screen(request: &RequestFacts<'_>, codec: Codec, endpoint: Endpoint) -> Route
     } else if endpoint == Endpoint::Fetch {
         route.streams = request.has_parameter("stream=true");
     }
+    route.needs_keep_alive_events = (route.codec.api().needs_keep_alive_events)(request.headers);
     if route.can_resume() {
         route.resumes_after = resume::last_seen(request.query);
     }

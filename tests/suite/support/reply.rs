@@ -67,9 +67,16 @@ impl Reply {
         }
     }
 
+    /// The last document, but for the event that follows an error in Responses.
+    pub(crate) fn error_document(&self) -> Value {
+        let mut documents = self.documents();
+        documents.pop_if(|last| last["type"] == "response.failed");
+        documents.pop().unwrap_or_default()
+    }
+
     /// A rejection's details, from the body. `Null` if there is none.
     pub(crate) fn details(&self) -> Value {
-        let last = self.documents().pop().unwrap_or_default();
+        let last = self.error_document();
         if last["error"].is_string() {
             last["guardrails"].clone()
         } else {
