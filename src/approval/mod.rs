@@ -1,6 +1,8 @@
 //! Calls that wait for a person's decision, and where they are kept.
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod database;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 mod store;
 mod suspended;

@@ -1,25 +1,14 @@
 //! The approval store on SQLite and PostgreSQL, with the same statements for both.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, SqlSafeStr};
+use sqlx::AnyPool;
 use tower::BoxError;
 
+use super::database::{self, in_time};
 use super::store::ApprovalStore;
 use super::suspended::{Decision, SuspendedCall, unix_secs};
-
-/// A released migration must never change: its checksum is in every store.
-const MIGRATIONS: &[(i64, &str, &str)] = &[(
-    1,
-    "suspended calls",
-    include_str!("migrations/1_suspended_calls.sql"),
-)];
-/// How long a database that is down keeps a call waiting.
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// An [`ApprovalStore`] in a SQLite file (feature `sqlite`), or in PostgreSQL for several replicas (feature `postgres`).
 ///
@@ -42,68 +31,44 @@ pub struct SqlStore {
 impl SqlStore {
     /// Opens `sqlite:PATH`, creating the file if need be, or `postgres://…`, and applies the migrations that it lacks.
     ///
+    /// A SQLite file is switched to write-ahead logging, so that whoever reads it keeps no call from being saved.
+    ///
     /// # Errors
     ///
     /// If the URL is of neither form or its feature is off, or the database cannot be reached or migrated.
     pub async fn connect(url: &str) -> Result<Self, BoxError> {
-        sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT);
-        let pool = if let Some(path) = Self::sqlite_path(url) {
-            // Going through sqlx's URL keeps every character of the path, and one connection never waits for a lock.
-            let url = format!(
-                "sqlite:{}?mode=rwc",
-                utf8_percent_encode(path, NON_ALPHANUMERIC)
-            );
-            options
-                .max_connections(1)
-                .idle_timeout(None)
-                .max_lifetime(None)
-                .connect(&url)
-                .await?
-        } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
-            options.connect(url).await?
-        } else {
-            return Err("a store's URL is `sqlite:PATH` or `postgres://…`".into());
+        let store = Self {
+            pool: database::open_and_migrate(url).await?,
         };
-        // SQLite has no lock for migrations, so the loser of two starts at once looks again.
-        if migrator().run(&pool).await.is_err() {
-            migrator().run(&pool).await?;
-        }
-        let store = Self { pool };
         store.purge().await?;
         Ok(store)
     }
 
+    /// Opens a store that exists. Any other database is left as it is.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn connect_existing(url: &str) -> Result<Self, BoxError> {
+        Ok(Self {
+            pool: database::open_existing(url).await?,
+        })
+    }
+
+    /// The last to close a SQLite store moves its write-ahead log into the file itself.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn close(&self) {
+        database::close(&self.pool).await;
+    }
+
+    #[cfg(feature = "cli")]
     pub(crate) fn sqlite_path(url: &str) -> Option<&str> {
-        url.strip_prefix("sqlite://")
-            .or_else(|| url.strip_prefix("sqlite:"))
-            .filter(|path| !path.is_empty())
+        database::sqlite_path(url)
     }
 
     async fn purge(&self) -> Result<(), BoxError> {
-        sqlx::query("DELETE FROM guardrails_suspended_calls WHERE expires <= $1")
-            .bind(now())
-            .execute(&self.pool)
-            .await?;
+        let query =
+            sqlx::query("DELETE FROM guardrails_suspended_calls WHERE expires <= $1").bind(now());
+        in_time(query.execute(&self.pool)).await?;
         Ok(())
     }
-}
-
-fn migrator() -> Migrator {
-    let migration = |&(version, name, sql): &(i64, &'static str, &'static str)| {
-        Migration::new(
-            version,
-            name.into(),
-            MigrationType::Simple,
-            sql.into_sql_str(),
-            false,
-        )
-    };
-    let mut migrator = Migrator::with_migrations(MIGRATIONS.iter().map(migration).collect());
-    // The database may be the application's, with migrations of its own, or shared with newer replicas.
-    migrator.dangerous_set_table_name("guardrails_migrations");
-    migrator.set_ignore_missing(true);
-    migrator
 }
 
 fn now() -> i64 {
@@ -124,57 +89,42 @@ fn parse((record, decision): (String, Option<String>)) -> Result<SuspendedCall, 
 impl ApprovalStore for SqlStore {
     async fn insert(&self, call: SuspendedCall) -> Result<(), BoxError> {
         self.purge().await?;
-        sqlx::query(
-            "INSERT INTO guardrails_suspended_calls (id, expires, record) VALUES ($1, $2, $3)",
-        )
-        .bind(call.id())
-        .bind(i64::from(unix_secs(call.expires_at())))
-        .bind(serde_json::to_string(&call)?)
-        .execute(&self.pool)
-        .await?;
+        let sql =
+            "INSERT INTO guardrails_suspended_calls (id, expires, record) VALUES ($1, $2, $3)";
+        let query = sqlx::query(sql)
+            .bind(call.id())
+            .bind(i64::from(unix_secs(call.expires_at())))
+            .bind(serde_json::to_string(&call)?);
+        in_time(query.execute(&self.pool)).await?;
         Ok(())
     }
 
     async fn get(&self, id: &str) -> Result<Option<SuspendedCall>, BoxError> {
-        let query = sqlx::query_as(
-            "SELECT record, decision FROM guardrails_suspended_calls WHERE id = $1 AND expires > $2",
-        );
-        query
-            .bind(id)
-            .bind(now())
-            .fetch_optional(&self.pool)
-            .await?
-            .map(parse)
-            .transpose()
+        let sql = "SELECT record, decision FROM guardrails_suspended_calls \
+                   WHERE id = $1 AND expires > $2";
+        let query = sqlx::query_as(sql).bind(id).bind(now());
+        let row = in_time(query.fetch_optional(&self.pool)).await?;
+        row.map(parse).transpose()
     }
 
     async fn pending(&self, limit: usize) -> Result<Vec<SuspendedCall>, BoxError> {
         self.purge().await?;
-        let query = "SELECT record, decision FROM guardrails_suspended_calls WHERE decision IS NULL ORDER BY expires, id LIMIT $1";
-        sqlx::query_as(query)
-            .bind(i64::try_from(limit).unwrap_or(i64::MAX))
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(parse)
-            .collect()
+        let sql = "SELECT record, decision FROM guardrails_suspended_calls \
+                   WHERE decision IS NULL ORDER BY expires, id LIMIT $1";
+        let query = sqlx::query_as(sql).bind(i64::try_from(limit).unwrap_or(i64::MAX));
+        let rows = in_time(query.fetch_all(&self.pool)).await?;
+        rows.into_iter().map(parse).collect()
     }
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {
-        let query = "UPDATE guardrails_suspended_calls SET decision = $1 WHERE id = $2 AND decision IS NULL AND expires > $3";
-        let word = if decision == Decision::Approved {
-            "approved"
-        } else {
-            "denied"
+        let sql = "UPDATE guardrails_suspended_calls SET decision = $1 \
+                   WHERE id = $2 AND decision IS NULL AND expires > $3";
+        let word = match decision {
+            Decision::Approved => "approved",
+            Decision::Denied => "denied",
         };
-        Ok(sqlx::query(query)
-            .bind(word)
-            .bind(id)
-            .bind(now())
-            .execute(&self.pool)
-            .await?
-            .rows_affected()
-            == 1)
+        let query = sqlx::query(sql).bind(word).bind(id).bind(now());
+        Ok(in_time(query.execute(&self.pool)).await?.rows_affected() == 1)
     }
 }
 

@@ -66,7 +66,7 @@ impl<S: ApprovalStore> ApprovalStore for Arc<S> {
     }
 }
 
-/// What the engine needs of a store, as a trait object.
+/// What a call needs of a store, as a trait object.
 pub(crate) trait DynStore: Send + Sync {
     fn save(&self, call: SuspendedCall) -> BoxFuture<'_, Result<(), BoxError>>;
     fn load<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<SuspendedCall>, BoxError>>;

@@ -1,12 +1,12 @@
 //! `guardrails approvals`
 
 use std::io::Write;
-use std::path::Path;
 
 use clap::{Args, Subcommand};
 use humantime::format_rfc3339_seconds;
 use tower::BoxError;
 
+use super::messages::warn;
 use crate::approval::{ApprovalStore, Decision, SqlStore, SuspendedCall};
 use crate::policy::printable;
 use crate::text::{Text, TextKind};
@@ -19,9 +19,10 @@ use crate::verdict::Hint;
                         guardrails approvals --store postgres://reviewer@db/guardrails approve ID"
 )]
 pub(super) struct Approvals {
-    /// The store that `serve --store` writes: sqlite:PATH or postgres://…
-    #[arg(long, value_name = "URL")]
-    store: String,
+    /// The store that `serve --store` writes: sqlite:PATH or postgres://… [required]
+    // It may also follow the action. clap cannot require such a flag.
+    #[arg(long, value_name = "URL", global = true)]
+    store: Option<String>,
     #[command(subcommand)]
     action: Action,
 }
@@ -44,62 +45,59 @@ enum Action {
 
 impl Approvals {
     pub(super) async fn run(self) -> Result<(), BoxError> {
-        // A mistyped path would otherwise become a new store with nothing to review.
-        if let Some(path) =
-            SqlStore::sqlite_path(&self.store).filter(|path| !Path::new(path).exists())
-        {
-            return Err(format!(
-                "there is no store at {path}; `guardrails serve --store` creates it"
-            )
-            .into());
-        }
-        let store = open(&self.store).await?;
-        let lines = match self.action {
-            Action::List { limit } => {
-                let pending = store.pending(limit.saturating_add(1)).await?;
-                if pending.len() > limit {
-                    eprintln!(
-                        "More than {limit} calls are pending; raise --limit to see the newer ones."
-                    );
-                }
-                pending.iter().take(limit).map(summary).collect()
-            }
-            Action::Show { id } => show(&get(&store, &id).await?),
-            Action::Approve { id } => vec![decide(&store, &id, Decision::Approved).await?],
-            Action::Deny { id } => vec![decide(&store, &id, Decision::Denied).await?],
-        };
+        let url = self
+            .store
+            .ok_or("name the store, as in --store sqlite:approvals.db")?;
+        // The error leaves the URL out, since it may hold a password.
+        let store = SqlStore::connect_existing(&url)
+            .await
+            .map_err(|error| format!("--store cannot be opened: {error}"))?;
+        let lines = act(&store, self.action).await;
+        store.close().await;
         let mut out = std::io::stdout().lock();
-        for line in lines {
+        for line in lines? {
             writeln!(out, "{}", printable(&line))?;
         }
         Ok(())
     }
 }
 
-/// The error leaves the URL out, since it may hold a password.
-async fn open(url: &str) -> Result<SqlStore, BoxError> {
-    Ok(SqlStore::connect(url)
-        .await
-        .map_err(|error| format!("the approval store cannot be opened: {error}"))?)
+/// The lines to print.
+async fn act(store: &SqlStore, action: Action) -> Result<Vec<String>, BoxError> {
+    Ok(match action {
+        Action::List { limit } => list(store, limit).await?,
+        Action::Show { id } => show(&get(store, &id).await?),
+        Action::Approve { id } => vec![decide(store, &id, Decision::Approved).await?],
+        Action::Deny { id } => vec![decide(store, &id, Decision::Denied).await?],
+    })
+}
+
+async fn list(store: &SqlStore, limit: usize) -> Result<Vec<String>, BoxError> {
+    let pending = store.pending(limit.saturating_add(1)).await?;
+    if pending.len() > limit {
+        warn(&format_args!(
+            "more than {limit} calls are pending; raise --limit to see the newer ones"
+        ));
+    }
+    Ok(pending.iter().take(limit).map(summary).collect())
 }
 
 async fn get(store: &SqlStore, id: &str) -> Result<SuspendedCall, BoxError> {
-    Ok(store
-        .get(id.trim())
-        .await?
-        .ok_or_else(|| format!("there is no call {id}; it may have expired"))?)
+    match store.get(id.trim()).await? {
+        Some(call) => Ok(call),
+        None => Err(format!(
+            "there is no call {id}; it may have expired, and `list` shows the pending ones"
+        )
+        .into()),
+    }
 }
 
 async fn decide(store: &SqlStore, id: &str, decision: Decision) -> Result<String, BoxError> {
     if store.decide(id.trim(), decision).await? {
-        Ok(format!("{id} is {}.", state(Some(decision))))
-    } else {
-        Err(format!(
-            "{id} is already {}",
-            state(get(store, id).await?.decision())
-        )
-        .into())
+        return Ok(format!("{id} is {}.", state(Some(decision))));
     }
+    let earlier = get(store, id).await?.decision();
+    Err(format!("{id} is already {}", state(earlier)).into())
 }
 
 fn state(decision: Option<Decision>) -> &'static str {

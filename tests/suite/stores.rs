@@ -180,3 +180,93 @@ async fn a_store_of_the_first_release_opens_whole() {
         .await;
     assert_eq!(reply.text(), "a refund, yes");
 }
+
+#[tokio::test]
+async fn a_reader_of_the_sqlite_file_fails_no_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let old = folder.path().join("old.db");
+    std::fs::write(&old, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
+    for file in [old, folder.path().join("new.db")] {
+        let url = format!("sqlite:{}", file.display());
+        let world = replica(&SqlStore::connect(&url).await.unwrap(), &[]);
+        let reader = sqlx::AnyPool::connect(&url).await.unwrap();
+        let mut reading = reader.begin().await.unwrap();
+        let query = sqlx::query("SELECT id FROM guardrails_suspended_calls");
+        query.fetch_all(&mut *reading).await.unwrap();
+        assert_eq!(world.answered(Chat.whole("refund")).await.code(), PENDING);
+    }
+}
+
+#[test]
+fn a_store_can_be_opened_on_any_task() {
+    fn is_send(_: impl Send) {}
+    is_send(SqlStore::connect("sqlite:calls.db"));
+}
+
+/// Gives the database a table of an application's, and has `approvals` refuse it.
+#[cfg(feature = "cli")]
+async fn approvals_refuses(url: &str, raw_url: &str) {
+    sqlx::any::install_default_drivers();
+    let pool = sqlx::AnyPool::connect(raw_url).await.unwrap();
+    sqlx::query("CREATE TABLE IF NOT EXISTS orders (id BIGINT)")
+        .execute(&pool)
+        .await
+        .unwrap();
+    pool.close().await;
+    let (status, _, said) = crate::command::guardrails(&["approvals", "--store", url, "list"], b"");
+    assert!(status == 2 && said.contains("no approval store"), "{said}");
+}
+
+#[cfg(feature = "cli")]
+#[tokio::test]
+async fn approvals_leaves_another_sqlite_database_untouched() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("shop.db");
+    let url = format!("sqlite:{}", file.display());
+    approvals_refuses(&url, &format!("{url}?mode=rwc")).await;
+    let bytes = std::fs::read(&file).unwrap();
+    // Byte 18 of the file is 2 under write-ahead logging.
+    assert!(bytes[18] == 1 && !String::from_utf8_lossy(&bytes).contains("guardrails"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[cfg(feature = "cli")]
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn approvals_leaves_another_postgres_database_untouched() {
+    let url = postgres("foreign").await;
+    approvals_refuses(&url, &url).await;
+    let pool = sqlx::AnyPool::connect(&url).await.unwrap();
+    let ours = sqlx::query("SELECT 1 FROM pg_tables WHERE tablename LIKE 'guardrails%'");
+    assert!(ours.fetch_all(&pool).await.unwrap().is_empty());
+    SqlStore::connect(&url).await.unwrap();
+    assert_eq!(
+        crate::command::guardrails(&["approvals", "--store", &url, "list"], b"").0,
+        0
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn a_postgres_migration_that_fails_is_an_error_and_leaves_no_lock() {
+    let url = postgres("migration").await;
+    let nowhere = format!("{url}?options=-c%20search_path%3Dnowhere");
+    let error = SqlStore::connect(&nowhere).await.unwrap_err().to_string();
+    assert!(error.contains("no schema has been selected"), "{error}");
+    SqlStore::connect(&url).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn a_locked_postgres_table_keeps_no_call_waiting_for_good() {
+    let url = postgres("locked").await;
+    let world = replica(&SqlStore::connect(&url).await.unwrap(), &[]);
+    let pool = sqlx::AnyPool::connect(&url).await.unwrap();
+    let mut locking = pool.begin().await.unwrap();
+    let lock = sqlx::query("LOCK TABLE guardrails_suspended_calls");
+    lock.execute(&mut *locking).await.unwrap();
+    assert_eq!(
+        world.answered(Chat.whole("refund")).await.code(),
+        NOT_CHECKED
+    );
+}
