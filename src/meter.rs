@@ -6,6 +6,8 @@ use std::time::Duration;
 pub(crate) const CALLS: &str = "guardrails_calls_total";
 pub(crate) const EVENTS: &str = "guardrails_events_total";
 pub(crate) const JUDGE_TOKENS: &str = "guardrails_judge_tokens_total";
+#[cfg(feature = "cli")]
+pub(crate) const LOG_LINES_LOST: &str = "guardrails_log_lines_lost_total";
 pub(crate) const RELOAD_FAILURES: &str = "guardrails_reload_failures_total";
 pub(crate) const SCREENING_SECONDS: &str = "guardrails_screening_seconds";
 pub(crate) const HOLD_SECONDS: &str = "guardrails_hold_seconds";

@@ -7,7 +7,7 @@ use tower::BoxError;
 
 use super::messages::warn;
 use crate::context::ProviderCallContext;
-use crate::policy::{CallPolicy, Policy};
+use crate::policy::{CallPolicy, Model, Policy, base_code, same_name};
 
 #[derive(Args)]
 pub(super) struct CallFlags {
@@ -15,10 +15,10 @@ pub(super) struct CallFlags {
     #[arg(long, value_name = "FILE")]
     pub(super) policy: PathBuf,
     /// The call's own configuration [default: the site's, or the policy's default]
-    #[arg(long, value_name = "UID")]
+    #[arg(long, value_name = "UID", value_parser = uid, allow_negative_numbers = true)]
     configuration: Option<i64>,
     /// Further configurations, whose lists and judges apply too
-    #[arg(long, value_name = "UID,…", value_delimiter = ',', value_parser = |uid: &str| uid.trim().parse::<i64>())]
+    #[arg(long, value_name = "UID,…", value_delimiter = ',', value_parser = further_uid, allow_negative_numbers = true)]
     further: Vec<i64>,
     /// The call's site
     #[arg(long)]
@@ -42,13 +42,47 @@ impl CallFlags {
             context = context.with_language(language);
         }
         let scope = CallPolicy::new(policy.snapshot(), Some(context))?;
+        self.warn_of_unknown_names(scope.model());
+        Ok(scope)
+    }
+
+    /// A call may name all these, but at a terminal they are likely to be mistyped.
+    fn warn_of_unknown_names(&self, model: &Model) {
         for &uid in &self.further {
-            if scope.model().configuration(uid).is_none() {
+            if model.configuration(uid).is_none() {
                 warn(&format_args!(
                     "the further configuration {uid} does not exist, and adds nothing"
                 ));
             }
         }
-        Ok(scope)
+        if let Some(site) = &self.site {
+            let of_lists = model
+                .term_lists
+                .iter()
+                .filter_map(|list| list.site.as_ref());
+            let mut known = model.sites.keys().chain(of_lists);
+            if !known.any(|known| same_name(known, site)) {
+                warn(&format_args!("the policy does not name the site {site:?}"));
+            }
+        }
+        if let Some(language) = &self.language
+            && base_code(language).is_none()
+        {
+            warn(&format_args!(
+                "--language {language:?} is no known code such as de or de-AT"
+            ));
+        }
     }
+}
+
+fn uid(written: &str) -> Result<i64, &'static str> {
+    written
+        .trim()
+        .parse()
+        .map_err(|_| "write the configuration's `uid`, which is a number, and not its name")
+}
+
+fn further_uid(written: &str) -> Result<i64, &'static str> {
+    uid(written)
+        .map_err(|_| "write the configurations' `uid` numbers with commas between them, as in 2,3")
 }

@@ -44,16 +44,15 @@ enum Command {
 /// The command's entry point. It is no part of the library's API.
 pub fn main() -> ExitCode {
     let Arguments { command } = Arguments::parse();
-    let level = if matches!(command, Command::Serve(_)) {
-        "warn,tower_guardrails=info"
-    } else {
-        "error"
-    };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .init();
+    // The gateway has a log of its own, which never makes it wait.
+    if !matches!(command, Command::Serve(_)) {
+        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("error"));
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr)
+            .log_internal_errors(false)
+            .init();
+    }
     match run(command) {
         Ok(status) => status,
         Err(error) => {
@@ -81,5 +80,7 @@ fn run(command: Command) -> Result<ExitCode, BoxError> {
         Command::Check(check) => check.run(),
         Command::Approvals(approvals) => runtime.block_on(approvals.run()),
     };
+    // A reload or a name lookup that hangs must not keep the process alive.
+    runtime.shutdown_background();
     done.map(|()| ExitCode::SUCCESS)
 }

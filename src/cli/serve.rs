@@ -12,13 +12,14 @@ use crate::gateway::{self, Settings};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  guardrails serve --policy policy.toml\n  \
     guardrails serve --policy policy.toml --audit-log audit.jsonl --admin-listen 127.0.0.1:9090\n\n\
-    The policy and its term files are reloaded when they change. RUST_LOG sets the log level.\n\
+    The policy and its term files are reloaded when they change, and on SIGHUP, which also reopens the audit log.\n\
+    RUST_LOG sets the log level.\n\
     The gateway authenticates nobody: callers' credentials pass to the provider as they are.")]
 pub(super) struct Serve {
     /// The policy file
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
-    /// The address for callers
+    /// The host and port for callers
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
     /// Take each call's context from its x-guardrails-* headers; whoever can set them chooses the rules
@@ -33,8 +34,8 @@ pub(super) struct Serve {
     /// Save calls that need approval here: sqlite:PATH or postgres://…
     #[arg(long, value_name = "URL")]
     store: Option<String>,
-    /// Answer repeated calls from a cache of 256 MiB for this long; 0 turns it off
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    /// Answer repeated calls from a cache of 256 MiB for this many seconds; 0 turns it off
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = seconds, allow_negative_numbers = true)]
     cache_secs: u64,
 }
 
@@ -51,4 +52,10 @@ impl Serve {
         })
         .await
     }
+}
+
+fn seconds(written: &str) -> Result<u64, &'static str> {
+    written
+        .parse()
+        .map_err(|_| "write a whole number of seconds, such as 600 for ten minutes")
 }

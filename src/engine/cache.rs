@@ -102,7 +102,7 @@ impl Cache {
                 .iter()
                 .map(|guardrail| guardrail.serial)
                 .collect();
-            let judge = plan.judge.as_ref().map(|client| client.1);
+            let judge = plan.judge.as_ref().map(|client| client.id);
             std::hash::Hash::hash(&(serials, judge, plan.terms, &call.route), &mut checks);
         }
         let checks = std::hash::Hasher::finish(&checks).to_le_bytes();

@@ -4,16 +4,17 @@ use std::future::ready;
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderValue, Request, Response, StatusCode};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tower::BoxError;
 
+use super::caller_stream::CallerStream;
 use super::connection;
-use super::listener::accept;
+use super::listener::Listener;
 use crate::body::GuardBody;
 use crate::meter;
+use crate::policy::Policy;
 
 /// From screening a short text to a long hold, in seconds.
 const BUCKETS: &[f64] = &[
@@ -22,28 +23,31 @@ const BUCKETS: &[f64] = &[
 /// Samples pile up between scrapes unless they are folded into their buckets.
 const UPKEEP: Duration = Duration::from_secs(5);
 
-pub(super) fn start(listener: TcpListener) -> Result<(), BoxError> {
-    tracing::info!("admin endpoints on http://{}", listener.local_addr()?);
+/// Makes the process record metrics. What is counted before this is lost.
+pub(super) fn record_metrics() -> Result<PrometheusHandle, BoxError> {
     let metrics = PrometheusBuilder::new()
         .set_buckets(BUCKETS)?
         .install_recorder()?;
     // An alert on an increase needs the series before the first failure.
     meter::count(meter::RELOAD_FAILURES, &[], 0);
-    tokio::spawn(async move {
-        let never_closing = watch::Sender::new(false);
-        let mut upkeep = tokio::time::interval(UPKEEP);
-        loop {
-            tokio::select! {
-                _ = upkeep.tick() => metrics.run_upkeep(),
-                stream = accept(&listener) => {
-                    let metrics = metrics.clone();
-                    let handle = move |request: http::Request<_>| ready(Ok(respond(request.uri().path(), &metrics)));
-                    tokio::spawn(connection::serve(stream, never_closing.subscribe(), handle));
-                }
+    Ok(metrics)
+}
+
+pub(super) async fn serve(mut listener: Listener, metrics: PrometheusHandle, policy: Policy) {
+    let never_closing = watch::Sender::new(false);
+    let mut upkeep = tokio::time::interval(UPKEEP);
+    loop {
+        let stream = tokio::select! {
+            stream = listener.accept() => CallerStream::new(stream, policy.clone()),
+            _ = upkeep.tick() => {
+                metrics.run_upkeep();
+                continue;
             }
-        }
-    });
-    Ok(())
+        };
+        let metrics = metrics.clone();
+        let handle = move |request: Request<_>| ready(Ok(respond(request.uri().path(), &metrics)));
+        tokio::spawn(connection::serve(stream, never_closing.subscribe(), handle));
+    }
 }
 
 fn respond(path: &str, metrics: &PrometheusHandle) -> Response<GuardBody> {

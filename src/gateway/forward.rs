@@ -8,30 +8,38 @@ use std::sync::Arc;
 use http::header::{CONTENT_ENCODING, EXPECT, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
 use tower::{ServiceExt, service_fn};
 use tower_http::decompression::Decompression;
 
-use super::hop_by_hop;
+use super::passed_body::{Download, Progress, Upload, is_small};
+use super::{hop_by_hop, tunnel};
 use crate::body::GuardBody;
 use crate::engine::{Call, drop_validators};
-use crate::io::https::{HttpsClient, https_client};
+use crate::finding::id;
+use crate::io::https::HttpsClient;
 use crate::policy::{CallPolicy, Policy};
-use crate::rejection::Rejection;
+use crate::rejection::{Rejection, RejectionCode};
+use crate::verdict::Stage;
 use crate::wire::{Routing, Unreadable};
 
 pub(super) struct Forwarder {
     policy: Policy,
     client: HttpsClient,
+    /// Tells tunnels of the shutdown, and makes it wait for them.
+    closing: watch::Sender<bool>,
 }
 
 impl Forwarder {
-    pub(super) fn new(policy: Policy) -> Self {
+    pub(super) fn new(policy: Policy, closing: watch::Sender<bool>) -> Self {
         Self {
             policy,
-            client: https_client(),
+            client: HttpsClient::new(),
+            closing,
         }
     }
 
@@ -45,7 +53,8 @@ impl Forwarder {
             return Ok(sent.unwrap_or_else(|rejection| call.reject(rejection, &[])));
         }
         let error_route = Routing::error_route(&head);
-        let sent = self.send_passed(head, body).await;
+        // Boxed, so that a screened call does not pay for this future's size.
+        let sent = Box::pin(self.send_passed(head, body)).await;
         Ok(sent.unwrap_or_else(|rejection| error_route.reject(rejection).map(GuardBody::from)))
     }
 
@@ -56,7 +65,7 @@ impl Forwarder {
         body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
         let sent = self.send(scope, head, body);
-        let Ok(response) = tokio::time::timeout(scope.model().limits.idle(), sent).await else {
+        let Ok(response) = timeout(scope.model().limits.idle(), sent).await else {
             return Err(Rejection::bad_answer(Unreadable::Stalled));
         };
         let response = response?;
@@ -72,7 +81,53 @@ impl Forwarder {
         body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
         let scope = CallPolicy::new(self.policy.snapshot(), head.extensions.remove())?;
-        Ok(self.send(&scope, head, body).await?.map(GuardBody::new))
+        let idle = scope.model().limits.idle();
+        let response = if is_small(&body) {
+            let body = timeout(idle, body.collect())
+                .await
+                .map_err(|_| late_request())?;
+            let body = body.map_err(|_| broken_request())?.to_bytes();
+            let sent = timeout(idle, self.send(&scope, head, body.into())).await;
+            sent.map_err(|_| silent_provider())??
+        } else {
+            self.send_upload(&scope, head, body).await?
+        };
+        let (head, body) = response.into_parts();
+        let body = Download::new(body, idle);
+        if !is_small(&body) {
+            return Ok(Response::from_parts(head, GuardBody::new(body)));
+        }
+        let body = body.collect().await.map_err(|_| {
+            failed_provider("The provider's answer broke off, or stalled for `idle_secs`.")
+        })?;
+        Ok(Response::from_parts(head, body.to_bytes().into()))
+    }
+
+    /// Sends a body on as it arrives. That may take `idle_secs`, and the provider has as long again to answer.
+    async fn send_upload(
+        &self,
+        scope: &CallPolicy,
+        head: Parts,
+        body: GuardBody,
+    ) -> Result<Response<Incoming>, Rejection> {
+        let idle = scope.model().limits.idle();
+        let deadline = Instant::now() + idle;
+        let upload = Upload::new(body, deadline);
+        let progress = upload.progress.clone();
+        let mut sending = std::pin::pin!(self.send(scope, head, GuardBody::new(upload)));
+        let mut sent = timeout_at(deadline, &mut sending).await;
+        if sent.is_err()
+            && let Progress::Ended(end) = progress.get()
+        {
+            sent = timeout_at(end + idle, sending).await;
+        }
+        match (sent, progress.get()) {
+            (Ok(Ok(response)), _) => Ok(response),
+            (_, Progress::BrokenOff) => Err(broken_request()),
+            (_, Progress::WaitsForCaller) if Instant::now() >= deadline => Err(late_request()),
+            (Ok(Err(rejection)), _) => Err(rejection),
+            (Err(_), _) => Err(silent_provider()),
+        }
     }
 
     async fn send(
@@ -92,15 +147,23 @@ impl Forwarder {
             hop_by_hop::set_upgrade(&mut head.headers, protocol.clone());
         }
 
-        let sent = self.client.request(Request::from_parts(head, body)).await;
+        let sent = self.client.send(Request::from_parts(head, body)).await;
         let mut response = sent.map_err(|error| unreachable_provider(scope, &error))?;
         hop_by_hop::strip(response.headers_mut());
         *response.version_mut() = Version::HTTP_11;
-        if let Some((protocol, caller)) = upgrade
-            && response.status() == StatusCode::SWITCHING_PROTOCOLS
-        {
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let Some((protocol, caller)) = upgrade else {
+                return Err(failed_provider("The provider switched protocols unasked."));
+            };
             hop_by_hop::set_upgrade(response.headers_mut(), protocol);
-            tokio::spawn(tunnel(caller, hyper::upgrade::on(&mut response)));
+            let provider = hyper::upgrade::on(&mut response);
+            let idle = scope.model().limits.idle();
+            tokio::spawn(tunnel::run(
+                caller,
+                provider,
+                idle,
+                self.closing.subscribe(),
+            ));
         }
         Ok(response)
     }
@@ -113,10 +176,40 @@ fn take_upgrade(head: &mut Parts) -> Option<(HeaderValue, OnUpgrade)> {
 }
 
 fn unreachable_provider(scope: &CallPolicy, error: &dyn Error) -> Rejection {
-    let cause = error.source().map(|cause| format!("{cause:?}"));
-    let correlation_id = scope.context.correlation_id();
-    tracing::warn!(?correlation_id, cause, "the provider cannot be reached");
-    Rejection::bad_answer("the provider cannot be reached").transient()
+    let cause = error.source();
+    // A body that fails is the caller's fault.
+    let hyper_error = cause.and_then(|cause| cause.downcast_ref::<hyper::Error>());
+    if !hyper_error.is_some_and(hyper::Error::is_user) {
+        let cause = cause.map(|cause| format!("{cause:?}"));
+        let correlation_id = scope.context.correlation_id();
+        tracing::warn!(?correlation_id, cause, "the provider cannot be reached");
+    }
+    failed_provider("The provider cannot be reached.").transient()
+}
+
+fn silent_provider() -> Rejection {
+    failed_provider("The provider was silent for longer than `idle_secs`.")
+}
+
+fn failed_provider(message: &str) -> Rejection {
+    Rejection::plain(
+        RejectionCode::NotChecked,
+        StatusCode::BAD_GATEWAY,
+        Stage::Answer,
+        id::PIPELINE,
+        message,
+    )
+}
+
+fn late_request() -> Rejection {
+    Rejection::bad_request(
+        StatusCode::REQUEST_TIMEOUT,
+        "The request's body took longer than `idle_secs`.",
+    )
+}
+
+fn broken_request() -> Rejection {
+    Rejection::bad_request(StatusCode::BAD_REQUEST, "The request's body broke off.")
 }
 
 fn target(scope: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
@@ -134,14 +227,6 @@ fn target(scope: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
         return Ok(target);
     }
     Err(refuse("The request's target is not a path."))
-}
-
-async fn tunnel(caller: OnUpgrade, provider: OnUpgrade) {
-    if let (Ok(caller), Ok(provider)) = tokio::join!(caller, provider) {
-        let _ =
-            tokio::io::copy_bidirectional(&mut TokioIo::new(caller), &mut TokioIo::new(provider))
-                .await;
-    }
 }
 
 /// Decodes the answer of a provider that compressed it although it was asked not to.

@@ -1,20 +1,79 @@
 //! Listens on an address, and accepts connections.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tower::BoxError;
 
 const BACKLOG: u32 = 4096;
+/// The limit of open files takes a moment to ease.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(super) async fn bind(address: &str) -> Result<TcpListener, BoxError> {
-    let resolved = tokio::net::lookup_host(address).await;
-    let Ok(Some(resolved)) = resolved.map(|mut all| all.next()) else {
-        return Err(format!("{address:?} is no address; write it like 127.0.0.1:8080").into());
-    };
-    listen(resolved).map_err(|error| format!("cannot listen on {address}: {error}").into())
+/// The value of `--listen` or `--admin-listen`.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    flag: &'static str,
+    pub(super) resolved: SocketAddr,
+}
+
+impl Address {
+    pub(super) async fn resolve(flag: &'static str, written: &str) -> Result<Self, BoxError> {
+        if let Ok(mut all) = tokio::net::lookup_host(written).await
+            && let Some(resolved) = all.next()
+        {
+            return Ok(Self { flag, resolved });
+        }
+        Err(format!("{flag} {written:?} is no address; {}", advice(written)).into())
+    }
+
+    pub(super) fn bind(self) -> Result<Listener, BoxError> {
+        let Self { flag, resolved } = self;
+        let error = match listen(resolved) {
+            Ok(socket) => {
+                return Ok(Listener {
+                    socket,
+                    last_warning: None,
+                });
+            }
+            Err(error) => error,
+        };
+        let why = match error.kind() {
+            ErrorKind::AddrInUse => {
+                "the port is in use; choose another, or stop what listens there".to_owned()
+            }
+            ErrorKind::AddrNotAvailable => {
+                "this machine has no such address; 0.0.0.0 stands for all that it has".to_owned()
+            }
+            ErrorKind::PermissionDenied => {
+                "this user may not open the port; choose one from 1024 on".to_owned()
+            }
+            _ => error.to_string(),
+        };
+        Err(format!("{flag}: cannot listen on {resolved}: {why}").into())
+    }
+}
+
+fn advice(written: &str) -> String {
+    if let Ok(port) = written.trim_start_matches(':').parse::<u16>() {
+        return format!(
+            "write 127.0.0.1:{port} for this machine alone, or 0.0.0.0:{port} for the network"
+        );
+    }
+    if written.starts_with("https://") {
+        return "the gateway has no TLS; write a host and a port, like 127.0.0.1:8080".to_owned();
+    }
+    if written.contains('/') {
+        return "leave out http:// and any path, as in 127.0.0.1:8080".to_owned();
+    }
+    match written.rsplit_once(':') {
+        Some((_, port)) if port.parse::<u16>().is_ok() => {
+            "its host is unknown; write it like 127.0.0.1:8080 or [::1]:8080".to_owned()
+        }
+        _ => "it needs a port from 0 to 65535, as in 127.0.0.1:8080".to_owned(),
+    }
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -24,25 +83,44 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
         TcpSocket::new_v6()?
     };
     socket.set_reuseaddr(cfg!(unix))?;
+    // Linux would queue megabytes for a slow caller, and report no progress until a third of them were read. Accepted
+    // sockets inherit the limit. Without it, a slow caller is only taken for a stalled one sooner.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(128 << 10);
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
 
-pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match try_accept(listener).await {
-            Ok(stream) => return stream,
-            Err(error) => {
-                // Mostly the limit of open files, which takes a moment to ease.
-                tracing::warn!(%error, "a connection was not accepted");
-                tokio::time::sleep(Duration::from_millis(100)).await;
+pub(super) struct Listener {
+    socket: TcpListener,
+    last_warning: Option<Instant>,
+}
+
+impl Listener {
+    pub(super) fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    pub(super) async fn accept(&mut self) -> TcpStream {
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, _)) => {
+                    // This fails only if the caller is gone, which the first read tells too.
+                    let _ = stream.set_nodelay(true);
+                    return stream;
+                }
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if self
+                        .last_warning
+                        .is_none_or(|last| last.elapsed() > WARNING_INTERVAL)
+                    {
+                        tracing::warn!(%error, "connections cannot be accepted");
+                        self.last_warning = Some(Instant::now());
+                    }
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
             }
         }
     }
-}
-
-async fn try_accept(listener: &TcpListener) -> io::Result<TcpStream> {
-    let (stream, _) = listener.accept().await?;
-    stream.set_nodelay(true)?;
-    Ok(stream)
 }

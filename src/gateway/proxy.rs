@@ -8,6 +8,7 @@ use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 use http::{Request, Response};
 use hyper::body::Incoming;
+use tokio::sync::watch;
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
 use tower_http::decompression::RequestDecompressionLayer;
@@ -22,13 +23,18 @@ use crate::wire::{RouteDecision, Routing};
 type Stack = BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>, Infallible>;
 
 pub(super) struct Proxy {
-    policy: Policy,
+    pub(super) policy: Policy,
     stack: Stack,
 }
 
 impl Proxy {
-    pub(super) fn new(policy: &Policy, layer: &GuardrailsLayer, trust_headers: bool) -> Self {
-        let forwarder = Arc::new(Forwarder::new(policy.clone()));
+    pub(super) fn new(
+        policy: &Policy,
+        layer: &GuardrailsLayer,
+        trust_headers: bool,
+        closing: watch::Sender<bool>,
+    ) -> Self {
+        let forwarder = Arc::new(Forwarder::new(policy.clone(), closing));
         let guarded = layer.layer(service_fn(move |request| {
             forwarder.clone().forward(request)
         }));

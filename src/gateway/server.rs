@@ -5,12 +5,15 @@ use std::time::{Duration, SystemTime};
 
 use tower::BoxError;
 
+use super::admin;
 use super::audit_log::AuditLog;
-use super::listener::{accept, bind};
+use super::listener::Address;
 use super::proxy::Proxy;
-use super::signals::stop_signal;
+use super::reload::Reloader;
+use super::signals::{Hangup, Stop, survive_file_size_limit};
+use super::stderr_log::StderrLog;
+use super::warnings::{self, Deployment};
 use super::workers::Workers;
-use super::{admin, reload};
 use crate::approval::SqlStore;
 use crate::layer::GuardrailsLayer;
 use crate::policy::Policy;
@@ -31,55 +34,110 @@ pub(crate) struct Settings {
 
 /// Runs the gateway until a signal stops it.
 pub(crate) async fn serve(settings: Settings) -> Result<(), BoxError> {
+    let hangup = Hangup::catch()?;
+    survive_file_size_limit()?;
+    // Mistyped addresses are refused before any file is created.
+    let address = Address::resolve("--listen", &settings.listen).await?;
+    let mut admin = None;
+    if let Some(written) = &settings.admin_listen {
+        let admin_address = Address::resolve("--admin-listen", written).await?;
+        if admin_address.resolved == address.resolved && address.resolved.port() != 0 {
+            return Err("--admin-listen needs another port than --listen".into());
+        }
+        admin = Some((admin_address, admin::record_metrics()?));
+    }
+    let _log = StderrLog::start()?;
+
     let loaded_at = SystemTime::now();
     let policy = Policy::load(&settings.policy)?;
-    for warning in policy.warnings() {
-        tracing::warn!("{warning}");
-    }
+    let deployment = Deployment {
+        trust_headers: settings.trust_headers,
+        has_store: settings.store.is_some(),
+        listen: Some(address.resolved),
+    };
+    warnings::log(&policy, deployment);
     let audit_log = match &settings.audit_log {
         Some(path) => Some(AuditLog::open(path, &policy)?),
         None => None,
     };
-    let layer = layer(&settings, &policy).await?;
-    if let Some(address) = &settings.admin_listen {
-        admin::start(bind(address).await?)?;
-    }
-    reload::start(policy.clone(), loaded_at);
+    let store = match &settings.store {
+        Some(url) => Some(open_store(url).await?),
+        None => None,
+    };
+    let reloader = Reloader::start(policy.clone(), deployment, loaded_at)?;
+    tokio::spawn(follow_hangups(hangup, reloader, audit_log.clone()));
 
-    let mut stop = std::pin::pin!(stop_signal()?);
-    let workers = Workers::start(|| Proxy::new(&policy, &layer, settings.trust_headers))?;
-    let listener = bind(&settings.listen).await?;
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    loop {
-        tokio::select! {
-            () = &mut stop => break,
-            stream = accept(&listener) => workers.serve(stream),
-        }
+    let layer = layer(&policy, store.clone(), settings.cache_for);
+    let workers =
+        Workers::start(|closing| Proxy::new(&policy, &layer, settings.trust_headers, closing))?;
+    if let Some((admin_address, metrics)) = admin {
+        let listener = admin_address.bind()?;
+        tracing::info!("admin endpoints on http://{}", listener.address()?);
+        tokio::spawn(admin::serve(listener, metrics, policy.clone()));
     }
-    drop(listener);
-    tracing::info!("shutting down once the running calls have finished");
-    let second_signal = stop_signal()?;
-    tokio::select! {
-        () = workers.drain() => {}
-        () = second_signal => tracing::warn!("stopping at once, for a second signal"),
+    serve_callers(address, workers).await?;
+
+    if let Some(store) = store {
+        store.close().await;
     }
     if let Some(audit_log) = audit_log {
-        audit_log.close();
+        audit_log.flush();
     }
     Ok(())
 }
 
-async fn layer(settings: &Settings, policy: &Policy) -> Result<GuardrailsLayer, BoxError> {
+async fn open_store(url: &str) -> Result<SqlStore, BoxError> {
+    match SqlStore::sqlite_path(url) {
+        Some(":memory:") => {
+            tracing::warn!("no reviewer can reach a --store in memory; name a file")
+        }
+        Some(path) if path.contains("?mode=") => {
+            tracing::warn!("--store takes no options for SQLite, so the file is named {path:?}")
+        }
+        _ => {}
+    }
+    // The error leaves the URL out, since it may hold a password.
+    let store = SqlStore::connect(url).await;
+    store.map_err(|error| format!("--store cannot be opened: {error}").into())
+}
+
+fn layer(policy: &Policy, store: Option<SqlStore>, cache_for: Duration) -> GuardrailsLayer {
     let mut layer = GuardrailsLayer::new(policy.clone()).for_gateway();
-    if let Some(url) = &settings.store {
-        // The error leaves the URL out, since it may hold a password.
-        let store = SqlStore::connect(url)
-            .await
-            .map_err(|error| format!("the approval store cannot be opened: {error}"))?;
+    if let Some(store) = store {
         layer = layer.approvals(store);
     }
-    if !settings.cache_for.is_zero() {
-        layer = layer.cache(CACHE_BYTES, settings.cache_for);
+    if !cache_for.is_zero() {
+        layer = layer.cache(CACHE_BYTES, cache_for);
     }
-    Ok(layer)
+    layer
+}
+
+async fn follow_hangups(mut hangup: Hangup, reloader: Reloader, audit_log: Option<AuditLog>) {
+    loop {
+        hangup.next().await;
+        if let Some(audit_log) = &audit_log {
+            audit_log.reopen();
+        }
+        reloader.reload_now();
+    }
+}
+
+/// Returns once a signal has come and the running calls have finished.
+async fn serve_callers(address: Address, workers: Workers) -> Result<(), BoxError> {
+    let mut stop = Stop::catch()?;
+    let mut listener = address.bind()?;
+    tracing::info!("listening on http://{}", listener.address()?);
+    loop {
+        tokio::select! {
+            () = stop.next() => break,
+            stream = listener.accept() => workers.serve(stream),
+        }
+    }
+    drop(listener);
+    tracing::info!("shutting down once the running calls have finished");
+    tokio::select! {
+        () = workers.drain() => {}
+        () = stop.next() => tracing::warn!("stopping at once, for a second signal"),
+    }
+    Ok(())
 }

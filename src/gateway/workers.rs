@@ -9,6 +9,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 
+use super::caller_stream::CallerStream;
 use super::connection;
 use super::proxy::Proxy;
 
@@ -19,24 +20,22 @@ const BATCH: usize = 16;
 pub(super) struct Workers {
     /// Each connection holds a clone of its worker's proxy, so the count of clones is the worker's load.
     workers: Vec<(Handle, Arc<Proxy>)>,
-    /// Each connection holds a receiver.
+    /// Each connection and each tunnel holds a receiver.
     closing: watch::Sender<bool>,
 }
 
 impl Workers {
-    pub(super) fn start(proxy: impl Fn() -> Proxy) -> std::io::Result<Self> {
+    pub(super) fn start(proxy: impl Fn(watch::Sender<bool>) -> Proxy) -> std::io::Result<Self> {
+        let closing = watch::Sender::new(false);
         let mut workers = Vec::new();
         for number in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            workers.push((runtime.handle().clone(), Arc::new(proxy())));
+            workers.push((runtime.handle().clone(), Arc::new(proxy(closing.clone()))));
             std::thread::Builder::new()
                 .name(format!("worker-{number}"))
                 .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         }
-        Ok(Self {
-            workers,
-            closing: watch::Sender::new(false),
-        })
+        Ok(Self { workers, closing })
     }
 
     /// Hands a connection to the first of the workers that have about the fewest.
@@ -52,6 +51,7 @@ impl Workers {
         let closing = self.closing.subscribe();
         runtime.spawn(async move {
             if let Ok(stream) = TcpStream::from_std(stream) {
+                let stream = CallerStream::new(stream, proxy.policy.clone());
                 connection::serve(stream, closing, move |request| proxy.handle(request)).await;
             }
         });

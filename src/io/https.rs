@@ -1,23 +1,87 @@
 //! The default HTTP(S) client, on the system's trust roots. It follows no redirect and uses no proxy.
 
+use std::error::Error as _;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use http::{Request, Response};
+use http_body::Body;
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
 
+use super::tracked::{History, TrackingConnector};
 use crate::body::GuardBody;
 
 /// The most that a connection buffers, and so the largest head of an answer. hyper would let it grow to 400 KB.
 const BUFFER_BYTES: usize = 16 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that was closed already fails at once. One that fails later had a server at work on the request.
+const STALE_WITHIN: Duration = Duration::from_secs(5);
 
-pub(crate) type HttpsClient = Client<HttpsConnector<HttpConnector>, GuardBody>;
+pub(crate) struct HttpsClient {
+    pooled: Client<TrackingConnector, GuardBody>,
+    /// For the second attempt: where one connection of the pool is stale, others may be.
+    unpooled: Client<TrackingConnector, GuardBody>,
+}
 
-pub(crate) fn https_client() -> HttpsClient {
+impl HttpsClient {
+    pub(crate) fn new() -> Self {
+        let connector = TrackingConnector::new(connector());
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder
+            .pool_timer(TokioTimer::new())
+            .http1_max_buf_size(BUFFER_BYTES);
+        let pooled = builder.build(connector.clone());
+        let unpooled = builder.pool_max_idle_per_host(0).build(connector);
+        Self { pooled, unpooled }
+    }
+
+    /// If a reused connection turns out to be closed, a request whose body is in memory is sent once more.
+    pub(crate) fn send(
+        &self,
+        request: Request<GuardBody>,
+    ) -> impl Future<Output = Result<Response<Incoming>, Error>> {
+        let copy = copy_of(&request);
+        let start = Instant::now();
+        let first_attempt = self.pooled.request(request);
+        async move {
+            match (first_attempt.await, copy) {
+                (Err(error), Some(copy)) if is_stale(&error, start) => {
+                    self.unpooled.request(copy).await
+                }
+                (sent, _) => sent,
+            }
+        }
+    }
+}
+
+fn copy_of(request: &Request<GuardBody>) -> Option<Request<GuardBody>> {
+    let data = request.body().as_whole()?;
+    // A body with trailers has no exact size, and is more than its data.
+    request.body().size_hint().exact()?;
+    let mut copy = Request::new(data.clone().into());
+    *copy.method_mut() = request.method().clone();
+    *copy.uri_mut() = request.uri().clone();
+    *copy.headers_mut() = request.headers().clone();
+    Some(copy)
+}
+
+fn is_stale(error: &Error, start: Instant) -> bool {
+    let cause = error
+        .source()
+        .and_then(|cause| cause.downcast_ref::<hyper::Error>());
+    if cause.is_some_and(hyper::Error::is_user) || start.elapsed() > STALE_WITHIN {
+        return false;
+    }
+    let history = error.connect_info().and_then(History::of);
+    history.is_some_and(|history| history.was_open_before(start) && !history.has_begun_answer())
+}
+
+fn connector() -> HttpsConnector<HttpConnector> {
     static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -40,13 +104,12 @@ pub(crate) fn https_client() -> HttpsClient {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let connector = HttpsConnectorBuilder::new()
+    // A server that never reads would otherwise keep the rest of a cancelled request in memory for good.
+    #[cfg(target_os = "linux")]
+    tcp.set_tcp_user_timeout(Some(Duration::from_secs(600)));
+    HttpsConnectorBuilder::new()
         .with_tls_config(TLS.clone())
         .https_or_http()
         .enable_http1()
-        .wrap_connector(tcp);
-    Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .http1_max_buf_size(BUFFER_BYTES)
-        .build(connector)
+        .wrap_connector(tcp)
 }

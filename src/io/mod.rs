@@ -2,3 +2,5 @@
 
 #[cfg(feature = "judge-client")]
 pub(crate) mod https;
+#[cfg(feature = "judge-client")]
+mod tracked;

@@ -32,7 +32,7 @@ const WITH_THREE_LETTERS: &str = "\
     wal war was wuu xal yao yap yua yue zap zen zgh zun zza";
 
 /// The shortest code of the tag's language. `xx`, `und`, `*` and `German` have none.
-pub(super) fn base_code(tag: &str) -> Option<&'static str> {
+pub(crate) fn base_code(tag: &str) -> Option<&'static str> {
     static BASES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
         let mut bases = HashMap::new();
         for language in WITH_TWO_LETTERS.split(' ') {

@@ -32,8 +32,12 @@ pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
 pub use handle::Policy;
+#[cfg(feature = "cli")]
+pub(crate) use language::base_code;
 pub(crate) use limits::Limits;
 pub(crate) use model::{Action, Judge, Mode, min_words};
+#[cfg(feature = "cli")]
+pub(crate) use model::{Model, same_name};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};

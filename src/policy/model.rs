@@ -116,10 +116,14 @@ impl Provider {
     /// The base URL with a call's path and query appended. A `/v1` on both sides is written once.
     pub(crate) fn url_of(&self, path_and_query: &str) -> String {
         let base = self.url.trim_end_matches('/');
-        let shared = base
-            .strip_suffix("/v1")
-            .filter(|_| path_and_query.starts_with("/v1/"));
-        [shared.unwrap_or(base), path_and_query].concat()
+        // In `http://v1`, the host is what ends in `/v1`.
+        if let Some(shorter) = base.strip_suffix("/v1")
+            && !shorter.ends_with(":/")
+            && path_and_query.starts_with("/v1/")
+        {
+            return [shorter, path_and_query].concat();
+        }
+        [base, path_and_query].concat()
     }
 }
 

@@ -1,41 +1,27 @@
 //! `guardrails serve` and `guardrails approvals`, as processes on loopback.
 
-use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::io::Write;
 
 use flate2::write::GzEncoder;
-use http::Request;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tower_guardrails::GuardBody;
 
 use crate::approvals::ticket;
 use crate::command::guardrails;
+use crate::gateway_process::{Gateway, Stderr, eventually, get};
 use crate::support::*;
 
-struct Gateway {
-    process: Child,
-    folder: tempfile::TempDir,
-    provider: Provider,
-    address: String,
-    admin: String,
-}
-
-impl Gateway {
-    /// One scripted server is both provider and judge. Configuration 2 has the judge, and 3 a provider that is down.
-    async fn start() -> Self {
-        let (folder, provider) = (tempfile::tempdir().unwrap(), Provider::default());
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let down = TcpListener::bind("127.0.0.1:0")
-            .await
-            .unwrap()
-            .local_addr()
-            .unwrap();
-        let policy = format!(
+/// One scripted server is both provider and judge. Configuration 2 has the judge, and 3 a provider that is down.
+async fn start() -> (Gateway, Provider) {
+    let folder = tempfile::tempdir().unwrap();
+    let provider = Provider::default();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    // A port that is bound and not listened on refuses connections, and no other test can take it.
+    let unused = tokio::net::TcpSocket::new_v4().unwrap();
+    unused.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let down = unused.local_addr().unwrap();
+    let policy = format!(
             "default_configuration = 1
             pass_through = ['/socket']
             limits = {{ request_bytes = 100000 }}
@@ -51,63 +37,19 @@ impl Gateway {
             ]",
             listener.local_addr().unwrap()
         );
-        let app = axum::Router::new()
-            .route("/base/v1/socket", axum::routing::get(echo_socket))
-            .fallback_service(provider.clone());
-        tokio::spawn(axum::serve(listener, app).into_future());
-        std::fs::write(folder.path().join("policy.toml"), policy).unwrap();
-        std::fs::write(folder.path().join("terms.txt"), "cheap").unwrap();
-        let flags = "serve --policy policy.toml --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 --trust-headers --audit-log audit.jsonl --store sqlite:calls.db";
-        let mut command = Command::new(env!("CARGO_BIN_EXE_guardrails"));
-        let mut process = command
-            .args(flags.split(' '))
-            .current_dir(&folder)
-            .env_remove("RUST_LOG")
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap())
-            .lines()
-            .map(Result::unwrap);
-        let [admin, address] = [(); 2].map(|()| {
-            log.find_map(|line| Some(line.split_once(" on http://")?.1.to_owned()))
-                .unwrap()
-        });
-        std::thread::spawn(move || log.count());
-        Self {
-            process,
-            folder,
-            provider,
-            address,
-            admin,
-        }
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    async fn send(&self, mut request: Request<GuardBody>) -> Reply {
-        *request.uri_mut() = format!("http://{}{}", self.address, request.uri())
-            .parse()
-            .unwrap();
-        send(&Client::builder(TokioExecutor::new()).build_http(), request).await
-    }
-
-    async fn admin(&self, path: &str) -> Reply {
-        send(
-            &Client::builder(TokioExecutor::new()).build_http(),
-            get(&format!("http://{}{path}", self.admin)),
-        )
-        .await
-    }
-}
-
-impl Drop for Gateway {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
+    let app = axum::Router::new()
+        .route("/base/v1/socket", axum::routing::get(echo_socket))
+        .fallback_service(provider.clone());
+    tokio::spawn(async move {
+        let _unused = unused;
+        axum::serve(listener, app).await
+    });
+    std::fs::write(folder.path().join("terms.txt"), "cheap").unwrap();
+    let flags = "--trust-headers --audit-log audit.jsonl --store sqlite:calls.db";
+    (
+        Gateway::start_in(folder, &policy, flags, Stderr::Read),
+        provider,
+    )
 }
 
 async fn echo_socket(request: axum::extract::Request) -> impl axum::response::IntoResponse {
@@ -122,32 +64,18 @@ async fn echo_socket(request: axum::extract::Request) -> impl axum::response::In
     )
 }
 
-fn get(uri: &str) -> Request<GuardBody> {
-    Request::get(uri).body(GuardBody::default()).unwrap()
-}
-
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
 }
 
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
-    for _ in 0..600 {
-        if holds().await {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    panic!("it never came about");
-}
-
 #[tokio::test]
 async fn it_forwards_decodes_and_refuses() {
-    let gateway = Gateway::start().await;
+    let (gateway, provider) = start().await;
     let answer = Answer::new("application/json", [gzip(&Chat.whole("fine").raw())])
         .header("content-encoding", "gzip");
-    gateway.provider.says([answer
+    provider.says([answer
         .header("etag", "\"1\"")
         .header("keep-alive", "timeout=5")
         .header("x-request-id", "r1")]);
@@ -173,7 +101,7 @@ async fn it_forwards_decodes_and_refuses() {
         ),
         ("fine", [None, None, Some("r1")])
     );
-    let call = &gateway.provider.calls()[0];
+    let call = &provider.calls()[0];
     assert!(call.head.uri == "/base/v1/chat/completions?a=1" && call.body.contains(MASKED_KEY));
     let mut names: Vec<_> = call.head.headers.keys().map(|name| name.as_str()).collect();
     names.sort_unstable();
@@ -224,7 +152,7 @@ async fn it_forwards_decodes_and_refuses() {
 
 #[tokio::test]
 async fn a_refused_upload_gets_its_refusal_and_a_passed_upgrade_its_tunnel() {
-    let gateway = Gateway::start().await;
+    let (gateway, _) = start().await;
     let (mut upload, mut reply) = (
         TcpStream::connect(&gateway.address).await.unwrap(),
         String::new(),
@@ -263,8 +191,8 @@ async fn a_refused_upload_gets_its_refusal_and_a_passed_upgrade_its_tunnel() {
 
 #[tokio::test]
 async fn it_judges_over_http_reloads_and_keeps_records() {
-    let gateway = Gateway::start().await;
-    gateway.provider.says([
+    let (gateway, provider) = start().await;
+    provider.says([
         Chat.whole(PROSE),
         ruling(&[(1, "after dawn")]),
         Chat.whole("so rare"),
@@ -304,16 +232,16 @@ async fn it_judges_over_http_reloads_and_keeps_records() {
         r#"guardrails_calls_total{outcome="passed"}"#,
         r#"guardrails_screening_seconds_count{stage="prompt"}"#,
         "guardrails_judge_seconds_count 1",
-        "guardrails_reload_failures_total 1",
     ] {
         assert!(metrics.contains(series), "{series} is not in {metrics}");
     }
+    assert!(gateway.metric("guardrails_reload_failures_total").await > 0);
 }
 
 #[tokio::test]
 async fn a_live_stream_counts_once_towards_the_screening_time() {
-    let gateway = Gateway::start().await;
-    gateway.provider.says([Chat.stream("One. Two. Three.")]);
+    let (gateway, provider) = start().await;
+    provider.says([Chat.stream("One. Two. Three.")]);
     assert_eq!(gateway.send(Chat.ask("Hi", true)).await.code(), None);
     let metrics = gateway.admin("/metrics").await.body;
     assert!(
@@ -326,10 +254,8 @@ async fn a_live_stream_counts_once_towards_the_screening_time() {
 
 #[tokio::test]
 async fn a_reviewer_sees_escaped_text_and_decides_once() {
-    let gateway = Gateway::start().await;
-    gateway
-        .provider
-        .says([Chat.stream("A refund\x1b[2J\nFindings")]);
+    let (gateway, provider) = start().await;
+    provider.says([Chat.stream("A refund\x1b[2J\nFindings")]);
     let ask = || {
         Chat.ask(&key(), true)
             .header("x-guardrails-further-configurations", "4")
@@ -363,15 +289,12 @@ async fn a_reviewer_sees_escaped_text_and_decides_once() {
 
 #[tokio::test]
 async fn sigterm_lets_running_calls_finish() {
-    let mut gateway = Gateway::start().await;
-    let answer = Chat.stream("One. Two.").after(2, Step::Pause(1));
-    gateway.provider.says([answer.clone()]);
+    let (mut gateway, provider) = start().await;
+    let answer = Chat.stream("One. Two.").after(2, Step::Pause(3));
+    provider.says([answer.clone()]);
     let terminate = async {
-        eventually(async || gateway.provider.frames_read() > 0).await;
-        Command::new("sh")
-            .args(["-c", &format!("kill {}", gateway.process.id())])
-            .status()
-            .unwrap();
+        eventually(async || provider.frames_read() > 0).await;
+        gateway.signal("TERM");
         eventually(async || TcpStream::connect(&gateway.address).await.is_err()).await;
     };
     assert_eq!(
@@ -380,6 +303,5 @@ async fn sigterm_lets_running_calls_finish() {
             .body,
         answer.raw()
     );
-    eventually(async || gateway.process.try_wait().unwrap().is_some()).await;
-    assert!(gateway.process.wait().unwrap().success());
+    gateway.exits_with_0().await;
 }

@@ -16,9 +16,18 @@ mod dialects;
 mod faults;
 #[cfg(all(feature = "cli", unix))]
 mod gateway;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod gateway_logs;
+#[cfg(all(feature = "cli", unix))]
+mod gateway_peers;
+#[cfg(all(feature = "cli", unix))]
+mod gateway_process;
+#[cfg(all(feature = "cli", unix))]
+mod gateway_start;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod judge;
+mod judge_providers;
 mod lists;
 mod matching;
 mod own_routes;

@@ -1,12 +1,19 @@
 //! Asks one judge about one text.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::client::Client;
-use super::{prompt, ruling};
+use bytes::Bytes;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::client::{Client, read_body};
+use super::prompt::Prompt;
+use super::retry_after::retry_after;
+use super::ruling;
 use crate::meter;
-use crate::policy::{CallPolicy, Judge};
+use crate::policy::{CallPolicy, Judge, JudgeTarget};
 use crate::verdict::Violation;
+
+const UNBUILDABLE: &str = "its request cannot be built";
 
 /// A text to judge.
 pub(crate) struct Subject {
@@ -39,15 +46,64 @@ async fn try_ask(
 ) -> Result<Vec<Violation>, String> {
     let model = scope.model();
     let target = model.judge_target(judge, model.writer_zone(scope.own()))?;
-    let request =
-        prompt::request(&target, &subject.text).map_err(|_| "its request cannot be built")?;
-    let limit = Duration::from_secs(judge.timeout_secs);
+    let prompt = Prompt::new(&target, &subject.text).map_err(|_| UNBUILDABLE)?;
     let start = Instant::now();
-    let answer = tokio::time::timeout(limit, client.send(request)).await;
+    let deadline = start + Duration::from_secs(judge.timeout_secs);
+    let answer = timeout_at(deadline, answer(client, &target, &prompt, deadline)).await;
     meter::time(meter::JUDGE_SECONDS, &[], start.elapsed());
     let Ok(answer) = answer else {
         return Err(format!("it took longer than {} s", judge.timeout_secs));
     };
-    ruling::violations(&target, &answer?, &subject.comparable)
+    ruling::violations(&target, &answer?, prompt.words(), &subject.comparable)
         .map_err(|fault| format!("its answer {fault}"))
+}
+
+/// The body of a successful answer, or why there is none. The reason quotes nothing that the judge sent.
+///
+/// The call is repeated once for each setting that the judge refuses, and once if it is busy.
+async fn answer(
+    client: &Client,
+    target: &JudgeTarget<'_>,
+    prompt: &Prompt,
+    deadline: Instant,
+) -> Result<Bytes, String> {
+    let remembered = client.refusals.get(&target.provider.url, target.model);
+    let mut refused = remembered;
+    let mut has_waited = false;
+    loop {
+        let request = prompt.request(target, refused).map_err(|_| UNBUILDABLE)?;
+        let response = client.send(request).await?;
+        let status = response.status().as_u16();
+        let failure = || Err(format!("it answered with status {status}"));
+        match status {
+            200..=299 => {
+                // Only success shows that the settings were the cause. An error may just quote the request.
+                if refused != remembered {
+                    client
+                        .refusals
+                        .set(&target.provider.url, target.model, refused);
+                }
+                return Ok(read_body(response).await?);
+            }
+            400 | 422 => {
+                let error = read_body(response).await.unwrap_or_default();
+                let now_refused = refused.and_named_in(&error);
+                if now_refused == refused {
+                    return failure();
+                }
+                refused = now_refused;
+            }
+            429 | 503 | 529 if !has_waited => {
+                let time_left = deadline.saturating_duration_since(Instant::now());
+                let Some(wait) = retry_after(response.headers()).filter(|wait| *wait < time_left)
+                else {
+                    return failure();
+                };
+                drop(response);
+                has_waited = true;
+                sleep(wait).await;
+            }
+            _ => return failure(),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The service that carries a judge's calls.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -9,16 +10,21 @@ use http_body_util::{BodyExt, Limited};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
+use super::refused::RefusalMemory;
 use crate::body::GuardBody;
 
 /// The largest answer of a judge.
 const MAX_ANSWER: usize = 1 << 20;
 
+type BoxedService = BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>, BoxError>;
+
 #[derive(Clone)]
-pub(crate) struct Client(
-    Option<BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>, BoxError>>,
-    pub(crate) u64,
-);
+pub(crate) struct Client {
+    service: Option<BoxedService>,
+    /// Tells this client and its clones from others.
+    pub(crate) id: u64,
+    pub(super) refusals: Arc<RefusalMemory>,
+}
 
 impl Client {
     pub(crate) fn new<S, B>(service: S) -> Self
@@ -32,46 +38,54 @@ impl Client {
         let service = service
             .map_response(|response: Response<B>| response.map(GuardBody::new))
             .map_err(Into::into);
-        Self(
-            Some(BoxCloneSyncService::new(service)),
-            crate::random::serial(),
-        )
+        Self {
+            service: Some(BoxCloneSyncService::new(service)),
+            id: crate::random::serial(),
+            refusals: Arc::default(),
+        }
     }
 
-    /// The body of a successful answer, or why there is none. The reason quotes nothing that the judge sent.
-    pub(super) async fn send(&self, request: Request<GuardBody>) -> Result<Bytes, String> {
-        let service = self
-            .0
-            .clone()
-            .ok_or("there is no client; turn on the `judge-client` feature or set one")?;
-        let response = service
+    pub(super) async fn send(
+        &self,
+        request: Request<GuardBody>,
+    ) -> Result<Response<GuardBody>, &'static str> {
+        let Some(service) = self.service.clone() else {
+            return Err("there is no client; turn on the `judge-client` feature or set one");
+        };
+        service
             .oneshot(request)
             .await
-            .map_err(|_| "it cannot be reached")?;
-        if !response.status().is_success() {
-            return Err(format!(
-                "it answered with status {}",
-                response.status().as_u16()
-            ));
-        }
-        let body = Limited::new(response.into_body(), MAX_ANSWER)
-            .collect()
-            .await;
-        Ok(body
-            .map_err(|_| "its answer is cut or too large")?
-            .to_bytes())
+            .map_err(|_| "it cannot be reached")
+    }
+}
+
+pub(super) async fn read_body(response: Response<GuardBody>) -> Result<Bytes, &'static str> {
+    match Limited::new(response.into_body(), MAX_ANSWER)
+        .collect()
+        .await
+    {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(_) => Err("its answer is cut or too large"),
     }
 }
 
 impl Default for Client {
     #[cfg(feature = "judge-client")]
     fn default() -> Self {
-        Self::new(crate::io::https::https_client())
+        let client = Arc::new(crate::io::https::HttpsClient::new());
+        Self::new(tower::service_fn(move |request| {
+            let client = client.clone();
+            async move { client.send(request).await }
+        }))
     }
 
     #[cfg(not(feature = "judge-client"))]
     fn default() -> Self {
-        Self(None, 0)
+        Self {
+            service: None,
+            id: 0,
+            refusals: Arc::default(),
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 mod ask;
 mod client;
 mod prompt;
+mod refused;
+mod retry_after;
 mod ruling;
 mod sides;
 

@@ -30,6 +30,7 @@ pub(super) fn comparable(text: &str) -> String {
 pub(super) fn violations(
     target: &JudgeTarget<'_>,
     answer: &[u8],
+    words_sent: usize,
     text: &str,
 ) -> Result<Vec<Violation>, &'static str> {
     let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
@@ -40,10 +41,17 @@ pub(super) fn violations(
             answer["usage"][key].as_u64().unwrap_or(0),
         );
     }
-    let content = answer["choices"][0]["message"]["content"]
-        .as_str()
-        .ok_or("is no chat completion with a text")?;
-    let claims = claims(content).ok_or("is not the JSON that was asked for")?;
+    // Ollama cuts a long prompt from the front, where the rules stand, and answers as if nothing had happened.
+    let tokens_read = answer["usage"]["prompt_tokens"].as_u64().unwrap_or(0);
+    if (1..words_sent as u64).contains(&tokens_read) {
+        return Err(
+            "shows that it read only part of the request; raise the model's context length",
+        );
+    }
+    let choice = &answer["choices"][0];
+    let content = content(&choice["message"]).ok_or("is no chat completion with a text")?;
+    let claims = claims(&content).or_else(|| claims(after_reasoning(choice, &content)?));
+    let claims = claims.ok_or("is not the JSON that was asked for")?;
     let mut verified = Vec::new();
     for claim in claims.iter().take(MAX_VIOLATIONS) {
         if let Some(violation) = verify(target, claim, text) {
@@ -54,6 +62,30 @@ pub(super) fn violations(
         return Err("names only rules or passages that do not exist");
     }
     Ok(verified)
+}
+
+/// A message's text. Parts of other types, such as reasoning, are left out.
+fn content(message: &Value) -> Option<String> {
+    if let Some(text) = message["content"].as_str() {
+        return Some(text.to_owned());
+    }
+    let mut text = String::new();
+    for part in message["content"].as_array()? {
+        if part["type"] == "text" {
+            text += part["text"].as_str()?;
+        }
+    }
+    Some(text)
+}
+
+/// Some servers leave a model's reasoning in the content, with or without its opening tag.
+fn after_reasoning<'a>(choice: &Value, content: &'a str) -> Option<&'a str> {
+    // An answer that was cut may still be reasoning, and quoting a closing tag from the text.
+    if choice["finish_reason"] == "length" {
+        return None;
+    }
+    let (_, rest) = content.split_once("</think>")?;
+    Some(rest)
 }
 
 fn claims(content: &str) -> Option<Vec<Value>> {

@@ -1,0 +1,57 @@
+//! Tells whether a policy's files have changed.
+//!
+//! Comparing their metadata also notices files that are replaced, and the symlink swaps of a mounted ConfigMap.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::policy::Policy;
+
+/// The default differs from the stamps of any policy with a file.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct FileStamps(Vec<(PathBuf, Option<Stamp>)>);
+
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    modified: SystemTime,
+    length: u64,
+    identity: (u64, i64, i64),
+}
+
+impl FileStamps {
+    pub(super) fn of(policy: &Policy) -> Self {
+        let mut stamps = Vec::new();
+        for path in policy.files() {
+            let stamp = stamp(&path);
+            stamps.push((path, stamp));
+        }
+        Self(stamps)
+    }
+
+    pub(super) fn are_older_than(&self, moment: SystemTime) -> bool {
+        let mut stamps = self.0.iter().map(|(_, stamp)| stamp.as_ref());
+        stamps.all(|stamp| stamp.is_some_and(|stamp| stamp.modified <= moment))
+    }
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = path.metadata().ok()?;
+    Some(Stamp {
+        modified: file.modified().ok()?,
+        length: file.len(),
+        identity: identity(&file),
+    })
+}
+
+/// Changes when a file is replaced or made readable, even if its time of modification is kept.
+#[cfg(unix)]
+fn identity(file: &Metadata) -> (u64, i64, i64) {
+    use std::os::unix::fs::MetadataExt;
+    (file.ino(), file.ctime(), file.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity(_: &Metadata) -> (u64, i64, i64) {
+    (0, 0, 0)
+}
