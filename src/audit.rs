@@ -1,5 +1,6 @@
 //! Audit events.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Serialize, Serializer};
@@ -19,7 +20,7 @@ pub enum Outcome {
     Retried,
     /// It stopped the call for a person to decide.
     ApprovalRequired,
-    /// It added a hint.
+    /// It added a hint, or released a call that a reviewer had approved.
     Reported,
     /// It could not run.
     NotChecked,
@@ -59,6 +60,13 @@ pub struct AuditEvent {
     pub(crate) missing: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) rules: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) approval_id: Option<String>,
+    /// The provider's token counts and its id for an answer that was stopped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) usage: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) provider_request_id: Option<String>,
 }
 
 impl AuditEvent {
@@ -124,6 +132,9 @@ impl AuditEvent {
             terms = (!self.terms.is_empty()).then_some(tracing::field::debug(&self.terms)),
             missing = (!self.missing.is_empty()).then_some(tracing::field::debug(&self.missing)),
             rules = (!self.rules.is_empty()).then_some(tracing::field::debug(&self.rules)),
+            approval_id = self.approval_id.as_deref(),
+            usage = (!self.usage.is_empty()).then_some(tracing::field::debug(&self.usage)),
+            provider_request_id = self.provider_request_id.as_ref().map(tracing::field::debug),
         );
     }
 }

@@ -191,6 +191,17 @@ impl ProviderCallContext {
         serde_json::json!([self.0.configuration, further, rest]).to_string()
     }
 
+    /// This context in place of an earlier one, whose bans and caller it keeps.
+    pub(crate) fn after(mut self, earlier: &Self) -> Self {
+        if earlier.configuration() != self.configuration() {
+            self = self.with_guardrail_configurations(earlier.configuration());
+        }
+        if let (None, Some(caller)) = (self.caller_id(), earlier.caller_id()) {
+            self = self.with_caller_id(caller);
+        }
+        self.with_guardrail_configurations(earlier.guardrail_configurations())
+    }
+
     pub(crate) fn with_fresh_id(self) -> Self {
         self.with_correlation_id(fresh_id())
     }

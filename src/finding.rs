@@ -1,4 +1,4 @@
-//! What any check reports to the engine, and the one ranking that holds across all of them.
+//! What any check reports to the pipeline, and the one ranking that holds across all of them.
 
 use std::error::Error;
 use std::fmt;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use tower::BoxError;
 
 use crate::text::Content;
@@ -172,49 +171,3 @@ macro_rules! stock_impls {
 
 stock_impls!(InputGuardrail, check_prompt);
 stock_impls!(OutputGuardrail, check_answer);
-
-/// A guardrail of either trait with its type erased.
-pub(crate) struct Custom {
-    pub(crate) serial: u64,
-    pub(crate) id: String,
-    pub(crate) optional: bool,
-    pub(crate) check:
-        Box<dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync>,
-}
-
-impl Custom {
-    pub(crate) fn input(guardrail: impl InputGuardrail) -> Arc<Self> {
-        let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
-        Self::erase(id, optional, guardrail, |it, content| {
-            Box::pin(async move { it.check_prompt(content).await })
-        })
-    }
-
-    pub(crate) fn output(guardrail: impl OutputGuardrail) -> Arc<Self> {
-        let (id, optional) = (guardrail.id().to_owned(), guardrail.is_optional());
-        Self::erase(id, optional, guardrail, |it, content| {
-            Box::pin(async move { it.check_answer(content).await })
-        })
-    }
-
-    fn erase<G: Send + Sync + 'static>(
-        id: String,
-        optional: bool,
-        guardrail: G,
-        check: fn(Arc<G>, Content) -> BoxFuture<'static, Result<Verdict, BoxError>>,
-    ) -> Arc<Self> {
-        let guardrail = Arc::new(guardrail);
-        Arc::new(Self {
-            serial: crate::random::serial(),
-            id,
-            optional,
-            check: Box::new(move |content| check(guardrail.clone(), content)),
-        })
-    }
-}
-
-impl fmt::Debug for Custom {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.id.fmt(f)
-    }
-}

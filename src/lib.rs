@@ -213,25 +213,29 @@
 mod approval;
 mod audit;
 mod body;
+mod call;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod context;
-mod engine;
 mod finding;
 #[cfg(feature = "cli")]
 mod gateway;
 mod guardrail;
 mod io;
 mod layer;
+mod lock;
+mod memory;
 mod meter;
+mod pipeline;
 mod policy;
 mod random;
 mod rejection;
+mod screen;
 mod secrets;
-mod stream;
 mod terms;
 mod text;
+mod transcript;
 mod verdict;
 mod wire;
 
@@ -240,11 +244,11 @@ pub use approval::SqlStore;
 pub use approval::{ApprovalStore, Decision, SuspendedCall};
 pub use audit::{AuditEvent, Outcome};
 pub use body::GuardBody;
+pub use call::Report;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __cli_main;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
-pub use engine::Report;
 pub use guardrail::{GuardrailFn, InputGuardrail, OutputGuardrail, guardrail_fn};
 pub use layer::{
     ContextLayer, ContextService, Guardrails, GuardrailsLayer, InputScreenLayer, JudgeLayer,

@@ -106,6 +106,12 @@ impl Rejection {
 
     /// The id under which the call was saved, if it needs approval and a store is mounted.
     pub fn approval_id(&self) -> Option<&str> {
+        self.audited_approval_id()
+            .filter(|_| self.code() == RejectionCode::ApprovalRequired)
+    }
+
+    /// The same, also for a call that a reviewer has denied.
+    pub(crate) fn audited_approval_id(&self) -> Option<&str> {
         self.0.approval_id.as_deref()
     }
 
@@ -118,12 +124,13 @@ impl Rejection {
             Rank::NotChecked => (RejectionCode::NotChecked, StatusCode::SERVICE_UNAVAILABLE),
             Rank::Retry | Rank::Deny => (RejectionCode::Blocked, StatusCode::BAD_REQUEST),
         };
-        let decisive = || findings.iter().filter(|finding| finding.rank == rank);
-        let mut rejection = Self::new(code, status, stage, decisive().next()?.for_caller());
-        rejection.0.violations = decisive()
+        let decisive = findings.iter().filter(|finding| finding.rank == rank);
+        let first = decisive.clone().next()?;
+        let mut rejection = Self::new(code, status, stage, first.for_caller());
+        rejection.0.violations = decisive
             .filter_map(|finding| finding.detail.violation.clone())
             .collect();
-        rejection.0.error = decisive().next()?.error.clone();
+        rejection.0.error.clone_from(&first.error);
         Some(rejection)
     }
 
@@ -164,7 +171,15 @@ impl Rejection {
         )
     }
 
-    pub(crate) fn new(code: RejectionCode, status: StatusCode, stage: Stage, cause: Hint) -> Self {
+    pub(crate) fn new(
+        code: RejectionCode,
+        status: StatusCode,
+        stage: Stage,
+        mut cause: Hint,
+    ) -> Self {
+        if code == RejectionCode::ApprovalRequired {
+            cause.message += " A person must review and approve this call.";
+        }
         Self(Box::new(Details {
             code,
             status,

@@ -52,12 +52,7 @@ pub struct Text {
     pub(crate) tool_name: Option<Arc<str>>,
     #[serde(default)]
     pub(crate) choice: usize,
-    /// Texts of one run are adjacent parts, which a reader sees joined.
-    #[serde(skip)]
-    pub(crate) run: Option<usize>,
-    /// The provider runs this tool itself, so the call does not end the answer.
-    #[serde(skip)]
-    pub(crate) hosted: bool,
+
     /// The key of a tool's argument, which may tell that it is a credential.
     #[serde(skip)]
     pub(crate) name: String,
@@ -72,8 +67,7 @@ impl Text {
             text: text.into(),
             tool_name: None,
             choice: 0,
-            run: None,
-            hosted: false,
+
             name: String::new(),
         }
     }
@@ -171,19 +165,21 @@ impl Content {
     ///
     /// Tool arguments are not offered, since they must stay functional.
     pub fn redact(&self, mut rewrite: impl FnMut(&Text) -> String) -> Verdict {
-        let offered = self
-            .texts
-            .iter()
-            .enumerate()
-            .filter(|(_, text)| text.kind != TextKind::ToolArgument);
-        let changed = offered.filter_map(|(at, text)| {
-            Some((at, rewrite(text))).filter(|(_, new)| *new != text.text)
-        });
-        match changed.collect::<Vec<_>>() {
-            changed if changed.is_empty() => Verdict::allow(),
-            changed => Verdict::Redact {
-                redaction: Redaction(changed),
-            },
+        let mut changes = Vec::new();
+        for (position, text) in self.texts.iter().enumerate() {
+            if text.kind == TextKind::ToolArgument {
+                continue;
+            }
+            let new = rewrite(text);
+            if new != text.text {
+                changes.push((position, new));
+            }
+        }
+        if changes.is_empty() {
+            return Verdict::allow();
+        }
+        Verdict::Redact {
+            redaction: Redaction(changes),
         }
     }
 }

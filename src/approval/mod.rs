@@ -12,4 +12,6 @@ pub use sql::SqlStore;
 pub use store::ApprovalStore;
 pub(crate) use store::DynStore;
 pub use suspended::{Decision, SuspendedCall};
-pub(crate) use suspended::{SavedAnswer, Suspension};
+pub(crate) use suspended::{
+    RequestDigest, SavedAnswer, SavedToolCall, SuspendedAnswer, Suspension,
+};

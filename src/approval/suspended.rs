@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::body::GuardBody;
 use crate::context::ProviderCallContext;
-use crate::finding::Finding;
+
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Text;
 use crate::verdict::{Hint, Stage};
@@ -45,8 +45,13 @@ pub struct SuspendedCall {
     context: ProviderCallContext,
     /// A digest of the request and its credentials.
     fingerprint: String,
+    /// A digest of its account headers. Calls that the first release saved have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    account: Option<String>,
     prompt: Vec<Text>,
     answer: Vec<Text>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<SavedToolCall>,
     findings: Vec<Hint>,
     /// What the caller was told.
     told: Hint,
@@ -64,15 +69,36 @@ pub(crate) struct SavedAnswer {
     grpc: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SavedToolCall {
+    pub(crate) name: String,
+    /// As the model wrote them, with secrets masked.
+    pub(crate) arguments: String,
+}
+
+/// Tells whether a request is the one that was suspended.
+pub(crate) struct RequestDigest {
+    pub(crate) fingerprint: String,
+    pub(crate) account: String,
+}
+
+/// An answer that awaits approval: as the reviewer sees it, and as it will be released.
+pub(crate) struct SuspendedAnswer {
+    pub(crate) texts: Vec<Text>,
+    pub(crate) tool_calls: Vec<SavedToolCall>,
+    pub(crate) saved: SavedAnswer,
+}
+
 /// What a call brings to its suspension.
 pub(crate) struct Suspension<'a> {
     pub(crate) stage: Stage,
     pub(crate) context: ProviderCallContext,
-    pub(crate) fingerprint: &'a str,
+    pub(crate) request: &'a RequestDigest,
     pub(crate) prompt: Vec<Text>,
-    pub(crate) answer: Option<(Vec<Text>, SavedAnswer)>,
-    /// The first is the one that the caller is told.
-    pub(crate) findings: (&'a Finding, Vec<Hint>),
+    pub(crate) answer: Option<SuspendedAnswer>,
+    pub(crate) findings: Vec<Hint>,
+    /// The first finding, as the caller is told it.
+    pub(crate) told: Hint,
     /// The approved call that this one resumed.
     pub(crate) resumed: Option<&'a SuspendedCall>,
 }
@@ -132,42 +158,56 @@ impl SuspendedCall {
         &self.findings
     }
 
+    /// Each call to a tool in the answer, whole: the tool's name, and its arguments as the model
+    /// wrote them, with secrets masked.
+    pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.tool_calls
+            .iter()
+            .map(|call| (call.name.as_str(), call.arguments.as_str()))
+    }
+
     pub(crate) fn new(id: String, suspension: Suspension<'_>) -> Self {
-        let Suspension {
-            stage,
-            context,
-            fingerprint,
-            prompt,
-            answer,
-            findings: (first, findings),
-            resumed,
-        } = suspension;
-        // An approval of an answer must not carry over to another answer, so a saved one stays with the call.
-        let inherited =
-            || resumed.and_then(|it| Some((it.answer.clone(), it.saved_answer.clone()?)));
-        let (answer, saved_answer) = answer.or_else(inherited).unzip();
-        Self {
+        let mut call = Self {
             id,
             created: unix_secs(SystemTime::now()),
             decision: None,
-            stage,
-            context,
-            fingerprint: fingerprint.to_owned(),
-            prompt,
-            answer: answer.unwrap_or_default(),
-            findings,
-            told: first.for_caller(),
-            lifted: resumed
-                .into_iter()
-                .flat_map(Self::seen)
+            stage: suspension.stage,
+            context: suspension.context,
+            fingerprint: suspension.request.fingerprint.clone(),
+            account: Some(suspension.request.account.clone()),
+            prompt: suspension.prompt,
+            answer: Vec::new(),
+            tool_calls: Vec::new(),
+            findings: suspension.findings,
+            told: suspension.told,
+            lifted: Vec::new(),
+            saved_answer: None,
+        };
+        if let Some(resumed) = suspension.resumed {
+            call.lifted = resumed
+                .seen()
                 .map(|(stage, hint)| (stage, hint.clone()))
-                .collect(),
-            saved_answer,
+                .collect();
+            // An approval of an answer must not carry over to another answer, so a saved one stays.
+            call.answer.clone_from(&resumed.answer);
+            call.tool_calls.clone_from(&resumed.tool_calls);
+            call.saved_answer.clone_from(&resumed.saved_answer);
         }
+        if let Some(answer) = suspension.answer {
+            call.answer = answer.texts;
+            call.tool_calls = answer.tool_calls;
+            call.saved_answer = Some(answer.saved);
+        }
+        call
     }
 
-    pub(crate) fn is_for(&self, fingerprint: &str) -> bool {
-        self.fingerprint == fingerprint && SystemTime::now() < self.expires_at()
+    pub(crate) fn is_for(&self, request: &RequestDigest) -> bool {
+        self.fingerprint == request.fingerprint
+            && self
+                .account
+                .as_ref()
+                .is_none_or(|account| *account == request.account)
+            && SystemTime::now() < self.expires_at()
     }
 
     pub(crate) fn rejection(&self) -> Rejection {
@@ -182,46 +222,38 @@ impl SuspendedCall {
 
     /// Whether the reviewers saw all of this finding.
     pub(crate) fn lifts(&self, stage: Stage, finding: &Hint) -> bool {
-        let seen = || {
-            let alike = self.seen().filter(|(at, it)| {
-                (*at, &it.guardrail, &it.list) == (stage, &finding.guardrail, &finding.list)
-            });
-            alike.map(|(_, it)| it)
-        };
-        if finding.list.is_none() {
-            return seen().any(|it| it.message == finding.message);
+        let mut seen = Vec::new();
+        for (at, hint) in self.seen() {
+            if at == stage && hint.guardrail == finding.guardrail && hint.list == finding.list {
+                seen.push(hint);
+            }
         }
-        finding
-            .terms
-            .iter()
-            .all(|term| seen().any(|it| it.terms.contains(term)))
+        if finding.list.is_none() {
+            return seen.iter().any(|hint| hint.message == finding.message);
+        }
+        !seen.is_empty()
+            && finding
+                .terms
+                .iter()
+                .all(|term| seen.iter().any(|hint| hint.terms.contains(term)))
             && finding
                 .missing
                 .iter()
-                .all(|term| seen().any(|it| it.missing.contains(term)))
+                .all(|term| seen.iter().any(|hint| hint.missing.contains(term)))
     }
 
     pub(crate) fn saved_answer(&self) -> Option<Response<GuardBody>> {
-        let SavedAnswer {
-            headers,
-            body,
-            grpc,
-        } = self.saved_answer.as_ref()?;
-        let trailers = grpc.then(|| {
-            HeaderMap::from_iter([(HeaderName::from_static("grpc-status"), HeaderValue::from(0))])
-        });
+        let saved = self.saved_answer.as_ref()?;
+        let success = (HeaderName::from_static("grpc-status"), HeaderValue::from(0));
+        let trailers = saved.grpc.then(|| HeaderMap::from_iter([success]));
         // A damaged body is then refused as unreadable, and the provider is not asked in its place.
-        let mut response = Response::new(GuardBody::whole(
-            STANDARD.decode(body).unwrap_or_default().into(),
-            trailers,
-        ));
-        let headers = headers.iter().filter_map(|(name, value)| {
-            Some((
-                name.parse::<HeaderName>().ok()?,
-                value.parse::<HeaderValue>().ok()?,
-            ))
-        });
-        response.headers_mut().extend(headers);
+        let body = STANDARD.decode(&saved.body).unwrap_or_default();
+        let mut response = Response::new(GuardBody::whole(body.into(), trailers));
+        for (name, value) in &saved.headers {
+            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) {
+                response.headers_mut().append(name, value);
+            }
+        }
         Some(response)
     }
 
@@ -235,14 +267,14 @@ impl SuspendedCall {
 
 impl SavedAnswer {
     pub(crate) fn new(headers: &HeaderMap, body: &Bytes, grpc: bool) -> Self {
-        let kept = SAVED_HEADERS.iter().filter_map(|&name| {
-            Some((
-                name.to_owned(),
-                headers.get(name)?.to_str().ok()?.to_owned(),
-            ))
-        });
+        let mut kept = Vec::new();
+        for name in SAVED_HEADERS {
+            if let Some(Ok(value)) = headers.get(name).map(HeaderValue::to_str) {
+                kept.push((name.to_owned(), value.to_owned()));
+            }
+        }
         Self {
-            headers: kept.collect(),
+            headers: kept,
             body: STANDARD.encode(body),
             grpc,
         }

@@ -19,9 +19,11 @@ use tower_http::decompression::Decompression;
 use super::passed_body::{Download, Progress, Upload, is_small};
 use super::{hop_by_hop, tunnel};
 use crate::body::GuardBody;
-use crate::engine::{Call, drop_validators};
+use crate::call::Call;
 use crate::finding::id;
+use crate::io::headers::drop_validators;
 use crate::io::https::HttpsClient;
+use crate::pipeline::reject;
 use crate::policy::{CallPolicy, Policy};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::Stage;
@@ -49,8 +51,8 @@ impl Forwarder {
     ) -> Result<Response<GuardBody>, Infallible> {
         let (mut head, body) = request.into_parts();
         if let Some(call) = head.extensions.remove::<Arc<Call>>() {
-            let sent = self.send_screened(&call.scope, head, body).await;
-            return Ok(sent.unwrap_or_else(|rejection| call.reject(rejection, &[])));
+            let sent = self.send_screened(&call.policy, head, body).await;
+            return Ok(sent.unwrap_or_else(|rejection| reject(&call, rejection, &[])));
         }
         let error_route = Routing::error_route(&head);
         // Boxed, so that a screened call does not pay for this future's size.

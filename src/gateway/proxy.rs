@@ -15,7 +15,7 @@ use tower_http::decompression::RequestDecompressionLayer;
 
 use super::forward::Forwarder;
 use crate::body::GuardBody;
-use crate::engine::drop_validators;
+use crate::io::headers::drop_validators;
 use crate::layer::{ContextLayer, GuardrailsLayer};
 use crate::policy::Policy;
 use crate::wire::{RouteDecision, Routing};

@@ -10,8 +10,9 @@ use tower::{BoxError, Layer, Service};
 
 use super::service::{ResponseFuture, inner_accessors};
 use crate::body::GuardBody;
+use crate::call::Call;
 use crate::context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
-use crate::engine::{Call, strip_private};
+use crate::io::headers::strip_private;
 use crate::rejection::Rejection;
 use crate::wire::Routing;
 
@@ -19,7 +20,8 @@ type Build = dyn Fn(&Parts) -> Result<ProviderCallContext, String> + Send + Sync
 
 /// Gives each request its [`ProviderCallContext`]. It belongs outside the guardrail layers.
 ///
-/// If the request already has a context, that one's further configurations stay: a ban is never dropped.
+/// If the request already has a context, no ban and no identity is dropped. That context's own and
+/// further configurations become further ones, and its caller id stays unless this layer sets one.
 ///
 /// ```
 /// use tower::ServiceBuilder;
@@ -74,30 +76,33 @@ fn from_headers(request: &Parts) -> Result<ProviderCallContext, String> {
         let is_repeated = || request.headers.get_all(header).iter().nth(1).is_some();
         context = match name {
             "further-configurations" => {
+                let mut parts = value
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|part| !part.is_empty());
+                if parts.any(|part| part.parse::<i64>().is_err()) {
+                    let correlation_id = context.correlation_id();
+                    tracing::warn!(
+                        ?correlation_id,
+                        "a part of {header} is no number, and adds no rules"
+                    );
+                }
                 context.with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, value)
             }
             "read-tools" => {
-                let known: Vec<String> = context
-                    .read_tools()
-                    .into_iter()
-                    .flatten()
-                    .map(str::to_owned)
-                    .collect();
-                context.as_tool_step(
-                    known
-                        .iter()
-                        .map(String::as_str)
-                        .chain(value.split(',').map(str::trim)),
-                )
+                let mut tools: Vec<&str> = value.split(',').map(str::trim).collect();
+                if let Some(known) = context.read_tools() {
+                    tools.splice(0..0, known);
+                }
+                context.clone().as_tool_step(tools)
             }
             "configuration" | "site" | "language" if is_repeated() || value.contains(',') => {
                 return Err(format!("The header {header} takes one value."));
             }
-            "configuration" => context.with_configuration(
-                value
-                    .parse()
-                    .map_err(|_| format!("The header {header} is not a uid."))?,
-            ),
+            "configuration" => match value.parse() {
+                Ok(uid) => context.with_configuration(uid),
+                Err(_) => return Err(format!("The header {header} is not a uid.")),
+            },
             "site" => context.with_site(value),
             "language" => context.with_language(value),
             _ => context,
@@ -159,12 +164,11 @@ where
         };
         match built {
             Ok(context) => {
-                let earlier = head
-                    .extensions
-                    .get()
-                    .map(ProviderCallContext::guardrail_configurations);
-                head.extensions
-                    .insert(context.with_guardrail_configurations(earlier.into_iter().flatten()));
+                let context = match head.extensions.get() {
+                    Some(earlier) => context.after(earlier),
+                    None => context,
+                };
+                head.extensions.insert(context);
                 strip_private(&mut head);
                 let response = self.inner.call(Request::from_parts(head, body));
                 ResponseFuture(Box::pin(async { Ok(response.await?.map(GuardBody::new)) }))

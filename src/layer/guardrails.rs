@@ -8,10 +8,12 @@ use tower::{BoxError, Service};
 use super::service::guardrail_layer;
 use crate::approval::ApprovalStore;
 use crate::body::GuardBody;
-use crate::check::judge::Client;
-use crate::engine::{Plan, Station};
-use crate::guardrail::{Custom, InputGuardrail, OutputGuardrail};
+use crate::call::LayerConfig;
+use crate::check::Custom;
+use crate::check::judge::client::Client;
+use crate::guardrail::{InputGuardrail, OutputGuardrail};
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// The whole pipeline in one layer: prompt screening, custom guardrails, term lists, judges and held streams.
 ///
@@ -30,26 +32,25 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GuardrailsLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl GuardrailsLayer {
     /// Enforces all of `policy`.
     pub fn new(policy: Policy) -> Self {
         let answer = Plan {
-            judge: Some(Arc::default()),
             hold_headers: true,
-            ..Plan::terms()
+            ..Plan::full()
         };
         Self {
-            station: Station::new(policy, Some(Plan::terms()), Some(answer)),
+            config: LayerConfig::new(policy, Some(Plan::terms()), Some(answer)),
         }
     }
 
     /// Adds a guardrail for prompts, which runs after those added before.
     #[must_use]
     pub fn input_guardrail(mut self, guardrail: impl InputGuardrail) -> Self {
-        self.station()
+        self.config()
             .prompt
             .get_or_insert_default()
             .guardrails
@@ -92,7 +93,7 @@ impl GuardrailsLayer {
     /// runs again. Mount no other guardrail layer outside this one, since it would not see that context.
     #[must_use]
     pub fn approvals(mut self, store: impl ApprovalStore) -> Self {
-        self.station().store = Some(Arc::new(store));
+        self.config().store = Some(Arc::new(store));
         self
     }
 
@@ -104,19 +105,19 @@ impl GuardrailsLayer {
     #[cfg(feature = "cache")]
     #[must_use]
     pub fn cache(mut self, max_bytes: usize, lifetime: std::time::Duration) -> Self {
-        self.station().cache = Some(crate::engine::Cache::new(max_bytes, lifetime));
+        self.config().cache = Some(crate::call::Cache::new(max_bytes, lifetime));
         self
     }
 
     /// Refuses a plain GET that no dialect claims, since no application's pages are behind it.
     #[cfg(feature = "cli")]
     pub(crate) fn for_gateway(mut self) -> Self {
-        Arc::make_mut(&mut self.station().routing).gateway = true;
+        Arc::make_mut(&mut self.config().routing).gateway = true;
         self
     }
 
     fn answer(&mut self) -> &mut Plan {
-        self.station().answer.get_or_insert_default()
+        self.config().answer.get_or_insert_default()
     }
 }
 

@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
 use super::service::guardrail_layer;
-use crate::engine::{Plan, Station};
-use crate::guardrail::{Custom, InputGuardrail};
+use crate::call::LayerConfig;
+use crate::check::Custom;
+use crate::guardrail::InputGuardrail;
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// Screens the prompt before the provider is called: masks its secrets, runs custom input guardrails, and enforces
 /// the term lists that apply to prompts.
@@ -21,21 +23,21 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct InputScreenLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl InputScreenLayer {
     /// Screens prompts under `policy`.
     pub fn new(policy: Policy) -> Self {
         Self {
-            station: Station::new(policy, Some(Plan::terms()), None),
+            config: LayerConfig::new(policy, Some(Plan::terms()), None),
         }
     }
 
     /// Adds a guardrail, which runs after those added before.
     #[must_use]
     pub fn guardrail(mut self, guardrail: impl InputGuardrail) -> Self {
-        self.station()
+        self.config()
             .prompt
             .get_or_insert_default()
             .guardrails

@@ -7,9 +7,10 @@ use tower::{BoxError, Service};
 
 use super::service::guardrail_layer;
 use crate::body::GuardBody;
-use crate::check::judge::Client;
-use crate::engine::{Plan, Station};
+use crate::call::LayerConfig;
+use crate::check::judge::client::Client;
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// Asks the judge of each of the call's configurations whether the answer breaks its rules.
 ///
@@ -28,7 +29,7 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct JudgeLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl JudgeLayer {
@@ -36,7 +37,7 @@ impl JudgeLayer {
     /// [`client`](Self::client) sets a client.
     pub fn new(policy: Policy) -> Self {
         Self {
-            station: Station::new(
+            config: LayerConfig::new(
                 policy,
                 None,
                 Some(Plan {
@@ -59,7 +60,7 @@ impl JudgeLayer {
         B: Body<Data = Bytes> + Send + 'static,
         B::Error: Into<BoxError>,
     {
-        self.station().answer.get_or_insert_default().judge = Some(Arc::new(Client::new(client)));
+        self.config().answer.get_or_insert_default().judge = Some(Arc::new(Client::new(client)));
         self
     }
 }

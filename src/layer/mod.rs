@@ -1,4 +1,4 @@
-//! The layers. Each is a short description of its checks; the engine runs them.
+//! The layers. Each is a short description of its checks; the pipeline runs them.
 
 mod context;
 mod guardrails;

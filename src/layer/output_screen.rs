@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
 use super::service::guardrail_layer;
-use crate::engine::{Plan, Station};
-use crate::guardrail::{Custom, OutputGuardrail};
+use crate::call::LayerConfig;
+use crate::check::Custom;
+use crate::guardrail::OutputGuardrail;
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// Runs custom output guardrails on the answer.
 ///
@@ -19,21 +21,21 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct OutputScreenLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl OutputScreenLayer {
     /// Screens answers under `policy`.
     pub fn new(policy: Policy) -> Self {
         Self {
-            station: Station::new(policy, None, Some(Plan::default())),
+            config: LayerConfig::new(policy, None, Some(Plan::default())),
         }
     }
 
     /// Adds a guardrail, which runs after those added before and those of layers further out.
     #[must_use]
     pub fn guardrail(mut self, guardrail: impl OutputGuardrail) -> Self {
-        self.station()
+        self.config()
             .answer
             .get_or_insert_default()
             .guardrails

@@ -7,40 +7,41 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::request::Parts;
+
 use http::{Request, Response};
 use http_body::Body;
-use tower::{BoxError, Service, ServiceExt};
+use tower::{BoxError, Service};
 
 use crate::body::GuardBody;
-use crate::engine::{self, Provider, Station};
+use crate::call::LayerConfig;
+use crate::pipeline::{self, ReadyService};
 
-/// Gives a layer over a `station` its `dialect` method and its `Layer` impl.
+/// Gives a layer over a `config` its `dialect` method and its `Layer` impl.
 macro_rules! guardrail_layer {
     ($layer:ident) => {
         impl $layer {
             /// Adds a [`Dialect`](crate::Dialect) for the application's own routes. Of several layers, give it to the
             /// outermost: those further in inherit it.
             #[must_use]
-            pub fn dialect(mut self, dialect: crate::Dialect) -> Self {
-                std::sync::Arc::make_mut(&mut self.station().routing)
+            pub fn dialect(mut self, dialect: crate::wire::Dialect) -> Self {
+                std::sync::Arc::make_mut(&mut self.config().routing)
                     .dialects
                     .push(dialect);
                 self
             }
 
-            fn station(&mut self) -> &mut crate::engine::Station {
-                std::sync::Arc::make_mut(&mut self.station)
+            fn config(&mut self) -> &mut crate::call::LayerConfig {
+                std::sync::Arc::make_mut(&mut self.config)
             }
         }
 
         impl<S> tower::Layer<S> for $layer {
-            type Service = crate::Guardrails<S>;
+            type Service = super::service::Guardrails<S>;
 
             fn layer(&self, inner: S) -> Self::Service {
-                crate::Guardrails {
+                super::service::Guardrails {
                     inner,
-                    station: self.station.clone(),
+                    config: self.config.clone(),
                 }
             }
         }
@@ -55,15 +56,15 @@ pub(super) use guardrail_layer;
 #[derive(Debug)]
 pub struct Guardrails<S> {
     pub(crate) inner: S,
-    pub(crate) station: Arc<Station>,
+    pub(crate) config: Arc<LayerConfig>,
 }
 
 impl<S: Clone> Clone for Guardrails<S> {
     fn clone(&self) -> Self {
-        engine::note_cloned(&self.station);
+        pipeline::note_cloned(&self.config);
         Self {
             inner: self.inner.clone(),
-            station: self.station.clone(),
+            config: self.config.clone(),
         }
     }
 }
@@ -114,51 +115,14 @@ where
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         // The service that was driven to readiness goes along, since a clone holds no reservation.
         let clone = self.inner.clone();
-        let provider = Box::new(Inner {
-            service: std::mem::replace(&mut self.inner, clone),
-            ready: true,
-        });
+        let inner = ReadyService::new(std::mem::replace(&mut self.inner, clone));
         let (head, body) = request.into_parts();
-        ResponseFuture(Box::pin(engine::run(
-            self.station.clone(),
-            provider,
+        ResponseFuture(Box::pin(pipeline::run(
+            self.config.clone(),
+            inner,
             head.into(),
             GuardBody::new(body),
         )))
-    }
-}
-
-struct Inner<S> {
-    service: S,
-    ready: bool,
-}
-
-impl<S, B> Provider<S::Error> for Inner<S>
-where
-    S: Service<Request<GuardBody>, Response = Response<B>> + Clone + Send,
-    S::Future: Send,
-    B: Body<Data = Bytes> + Send + 'static,
-    B::Error: Into<BoxError>,
-{
-    fn guardrail_layers(&self) -> Vec<Arc<Station>> {
-        engine::find_layers_in(&self.service)
-    }
-
-    fn ask(
-        &mut self,
-        request: Box<Parts>,
-        body: GuardBody,
-    ) -> BoxFuture<'_, Result<Response<GuardBody>, S::Error>> {
-        Box::pin(async move {
-            if !std::mem::take(&mut self.ready) {
-                self.service.ready().await?;
-            }
-            Ok(self
-                .service
-                .call(Request::from_parts(*request, body))
-                .await?
-                .map(GuardBody::new))
-        })
     }
 }
 

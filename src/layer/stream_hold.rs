@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use super::service::guardrail_layer;
-use crate::engine::{Plan, Station};
+use crate::call::LayerConfig;
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// Keeps a held stream's headers back until the verdict, so that a block is a real HTTP status.
 ///
@@ -16,14 +17,14 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct StreamHoldLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl StreamHoldLayer {
     /// Holds the headers of the streams that the other layers' checks hold.
     pub fn new(policy: Policy) -> Self {
         Self {
-            station: Station::new(
+            config: LayerConfig::new(
                 policy,
                 None,
                 Some(Plan {
@@ -37,7 +38,7 @@ impl StreamHoldLayer {
     /// Holds every stream, also those that could be live.
     #[must_use]
     pub fn hold_all_streams(mut self) -> Self {
-        self.station().answer.get_or_insert_default().hold_all = true;
+        self.config().answer.get_or_insert_default().hold_all = true;
         self
     }
 }

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use super::service::guardrail_layer;
-use crate::engine::{Plan, Station};
+use crate::call::LayerConfig;
 use crate::policy::Policy;
+use crate::screen::Plan;
 
 /// Enforces, on the answer, the term lists of the call's own configuration and of every further one that it names.
 ///
@@ -23,14 +24,14 @@ use crate::policy::Policy;
 /// ```
 #[derive(Clone, Debug)]
 pub struct TermListLayer {
-    station: Arc<Station>,
+    config: Arc<LayerConfig>,
 }
 
 impl TermListLayer {
     /// Enforces the lists of `policy`.
     pub fn new(policy: Policy) -> Self {
         Self {
-            station: Station::new(policy, None, Some(Plan::terms())),
+            config: LayerConfig::new(policy, None, Some(Plan::terms())),
         }
     }
 }

@@ -15,6 +15,7 @@ use super::serde_messages;
 use super::snapshot::Snapshot;
 use super::source::Source;
 use crate::audit::AuditEvent;
+use crate::memory::MemoryPool;
 use crate::meter;
 
 /// Configurations, term lists, rule sets and limits, compiled and ready for the layers.
@@ -52,6 +53,7 @@ struct Shared {
     observers: ArcSwap<Vec<Observer>>,
     /// Keeps a slow reload from overwriting the result of a later one.
     reloading: Mutex<()>,
+    memory: Arc<MemoryPool>,
 }
 
 impl Policy {
@@ -147,6 +149,11 @@ impl Policy {
         self.0.current.load_full()
     }
 
+    /// What the calls of this handle and its clones buffer.
+    pub(crate) fn memory(&self) -> &Arc<MemoryPool> {
+        &self.0.memory
+    }
+
     pub(crate) fn is_same_handle(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -175,6 +182,7 @@ impl Policy {
             current,
             observers: ArcSwap::default(),
             reloading: Mutex::default(),
+            memory: Arc::default(),
         })))
     }
 

@@ -71,11 +71,6 @@ impl Scanner {
         self.fed = 0;
     }
 
-    /// The number of bytes pushed so far.
-    pub(crate) fn fed(&self) -> usize {
-        self.fed
-    }
-
     /// Every hit that starts before this offset has been reported.
     pub(crate) fn settled(&self, search: Search<'_>) -> usize {
         let mut settled = self.delivered.open_from(search).unwrap_or(self.fed);

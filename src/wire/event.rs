@@ -157,10 +157,10 @@ pub(crate) enum Piece {
     Text,
     /// A tool's name. `hosted` tools are run by the provider.
     Name { hosted: bool },
-    /// One string value of a tool's arguments.
-    Argument,
-    /// Continues the string value at this place of a tool's arguments.
-    Fragment(u64),
+    /// JSON that a user or a tool wrote, as it is written. The values in it are the texts.
+    Json,
+    /// The place among a tool's arguments of the one value that this lane holds.
+    Path,
 }
 
 /// One string of a body or an event.
@@ -170,8 +170,6 @@ pub(crate) struct Span {
     /// With its escapes decoded.
     pub(crate) text: String,
     pub(crate) slot: Slot,
-    /// The key of the text in JSON that a user or a tool wrote, which may tell that it is a credential.
-    pub(crate) name: String,
 }
 
 impl Span {
@@ -181,7 +179,6 @@ impl Span {
             piece: Piece::Text,
             text: text.into(),
             slot,
-            name: String::new(),
         }
     }
 }
@@ -223,7 +220,7 @@ impl Close {
 }
 
 /// What a body or an event says besides its text.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Signals {
     /// It has the shape of a whole answer of its dialect.
     pub(crate) is_answer: bool,
@@ -294,11 +291,44 @@ pub(crate) struct Event {
 
 impl Event {
     /// A stretch of a stream that holds nothing: blank lines, a marker, the end of an array.
-    pub(super) fn blank(raw: Bytes) -> Self {
+    pub(crate) fn blank(raw: Bytes) -> Self {
         Self {
             raw,
             ..Self::default()
         }
+    }
+
+    /// A text on its own, with no dialect around it.
+    pub(crate) fn of_text(role: Role, text: &str) -> Self {
+        let mut event = Self::blank(Bytes::copy_from_slice(text.as_bytes()));
+        event.plain(
+            LaneKey {
+                role,
+                ..LaneKey::SETTING
+            },
+            text,
+            0..text.len(),
+            "\n",
+        );
+        event
+    }
+
+    /// Whether it holds no text and says nothing, as a blank line does.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.spans.is_empty() && self.is_only_text()
+    }
+
+    /// Whether it is a comment: outside the answer, and only to be masked.
+    pub(crate) fn is_comment(&self) -> bool {
+        let is_masked_alone = |span: &Span| span.lane == LaneKey::MASK_ONLY;
+        !self.spans.is_empty() && self.is_only_text() && self.spans.iter().all(is_masked_alone)
+    }
+
+    fn is_only_text(&self) -> bool {
+        self.hint_slot.is_none()
+            && self.closes.is_empty()
+            && self.decoded_len == 0
+            && self.signals == Signals::default()
     }
 
     /// Adds the plain text that stands at `range`.

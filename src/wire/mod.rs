@@ -15,17 +15,17 @@ mod json;
 mod route;
 mod splice;
 mod unreadable;
+mod usage;
 
 pub use dialect::DialectError;
 #[cfg(feature = "grpc")]
 pub use dialect::GrpcMethod;
 pub(crate) use dialect::{Endpoint, add_grpc_hints, grpc_failed, rewrite_grpc_message};
-pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Slot, Span};
+pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
 pub(crate) use framing::{Framing, Sent};
-#[cfg(feature = "cli")]
-pub(crate) use json::to_json;
-pub(crate) use json::{Member, string_members};
+pub(crate) use json::{Leaf, LeafKind, Leaves, is_json, to_json};
 pub use route::Dialect;
 pub(crate) use route::{Reader, Route, RouteDecision, Routing};
-pub(crate) use splice::{Edit, Rewrite, splice_text};
+pub(crate) use splice::{Edit, Rewrite, StringEditor, splice_text};
 pub(crate) use unreadable::Unreadable;
+pub(crate) use usage::add_usage;

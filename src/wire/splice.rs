@@ -17,6 +17,32 @@ pub(crate) struct Edit {
     pub(crate) with: String,
 }
 
+/// Turns edits of a JSON string's text, in order, into edits of the string as it is written.
+pub(crate) struct StringEditor<'a> {
+    cursor: Cursor<'a>,
+    start: usize,
+}
+
+impl<'a> StringEditor<'a> {
+    /// `inside` is what stands between the quotes, from offset `start` on.
+    pub(crate) fn new(inside: &'a [u8], start: usize) -> Self {
+        Self {
+            cursor: Cursor::new(inside),
+            start,
+        }
+    }
+
+    pub(crate) fn written_edit(&mut self, edit: Edit) -> Edit {
+        let start = self.start + self.cursor.seek(edit.range.start);
+        let end = self.start + self.cursor.seek(edit.range.end);
+        let quoted = to_json(&edit.with);
+        Edit {
+            range: start..end,
+            with: quoted[1..quoted.len() - 1].to_owned(),
+        }
+    }
+}
+
 /// What is to change in one event.
 #[derive(Default)]
 pub(crate) struct Rewrite<'a> {
@@ -72,16 +98,8 @@ impl Event {
     fn add_raw_edits(&self, slot: &Slot, edits: Vec<Edit>, raw_edits: &mut Vec<Edit>) {
         match slot {
             Slot::Json(inside) => {
-                let mut cursor = Cursor::new(&self.raw[inside.clone()]);
-                for Edit { range, with } in edits {
-                    let start = inside.start + cursor.seek(range.start);
-                    let end = inside.start + cursor.seek(range.end);
-                    let quoted = to_json(&with);
-                    raw_edits.push(Edit {
-                        range: start..end,
-                        with: quoted[1..quoted.len() - 1].to_owned(),
-                    });
-                }
+                let mut editor = StringEditor::new(&self.raw[inside.clone()], inside.start);
+                raw_edits.extend(edits.into_iter().map(|edit| editor.written_edit(edit)));
             }
             Slot::Plain(plain, line_break) => {
                 for Edit { range, mut with } in edits {

@@ -12,6 +12,8 @@ pub(crate) enum Unreadable {
     TooDeep,
     TooLarge,
     /// Parsers would differ on what it says.
+    /// The policy's `memory_bytes` are used up.
+    NoRoom,
     Ambiguous,
     TokenIds,
     /// It is no answer of its dialect.
@@ -41,6 +43,7 @@ impl fmt::Display for Unreadable {
             Self::Ambiguous => {
                 "a key is repeated, in another letter case or of the wrong type, so it reads in two ways"
             }
+            Self::NoRoom => "other calls take all the memory that the policy's memory_bytes allows",
             Self::TokenIds => "it holds token ids in place of text",
             Self::Shape => "it does not have the shape of the dialect that its path stands for",
             Self::NoPath => "it has none of the JSON paths that its dialect names",

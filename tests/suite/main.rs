@@ -42,5 +42,6 @@ mod stacking;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 mod stores;
 mod streams;
+mod structure;
 mod support;
 mod term_files;

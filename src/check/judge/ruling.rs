@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::meter;
 use crate::policy::JudgeTarget;
-use crate::stream::unfenced;
+use crate::transcript::unfenced;
 use crate::verdict::Violation;
 
 /// Each passage is searched in the text, so no more are looked at than any real ruling has.

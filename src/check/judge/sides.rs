@@ -1,4 +1,4 @@
-//! What is judged, by whom, and what the sides' rulings add up to.
+//! Whose judges are asked, and what their rulings add up to.
 
 use std::collections::HashSet;
 
@@ -6,98 +6,57 @@ use futures_util::{StreamExt, stream};
 
 use super::ask::{Subject, ask};
 use super::client::Client;
-use super::ruling;
+use super::ruling::comparable;
 use crate::finding::{Finding, Rank, id};
 use crate::policy::{CallPolicy, Mode};
-use crate::stream::Choice;
 use crate::terms::has_words;
-use crate::text::Text;
 use crate::verdict::{HintKind, Violation};
-use crate::wire::Member;
 
 /// The most calls to judges that one answer has under way.
 const MAX_CONCURRENT: usize = 128;
 
-/// Each choice's finished text, or in a tool step the arguments of its writing calls.
-pub(crate) fn subjects(scope: &CallPolicy, texts: &[Text]) -> Vec<Subject> {
-    let detector = &scope.snapshot.detector;
-    let of_choice = |choice: Choice<'_>| {
-        if scope.is_tool_step() {
-            let writes = choice
-                .arguments
-                .iter()
-                .filter(|it| !scope.only_reads(it.tool_name().unwrap_or_default()));
-            // Arguments reach the tool unmasked, but not the judge.
-            Some(
-                writes
-                    .map(|it| detector.mask_member(&it.name, it.as_str()))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
-        } else if choice.calls_a_tool() {
-            None
-        } else {
-            let decoded = |strings: Vec<Member>| {
-                strings
-                    .iter()
-                    .map(|it| detector.mask_member(&it.name, &it.value))
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            };
-            Some(choice.json_values().map_or(choice.prose, decoded))
-        }
-    };
-    let mut seen = HashSet::new();
-    let texts = Choice::all(texts).into_values().filter_map(of_choice);
-    let texts = texts.filter(|text| !text.trim().is_empty() && seen.insert(text.clone()));
-    texts
-        .map(|text| Subject {
-            comparable: ruling::comparable(&text),
-            text,
-        })
-        .collect()
-}
-
 /// The findings of all sides, ranked by the strictest mode among them.
-pub(crate) async fn judge(
-    scope: &CallPolicy,
+pub(super) async fn judge(
+    policy: &CallPolicy,
     client: &Client,
     subjects: &[Subject],
 ) -> Vec<Finding> {
     let mut calls = Vec::new();
-    for (side, judge) in scope
-        .sides()
-        .filter_map(|side| Some((side.uid, side.active_judge()?)))
-    {
-        let long_enough = subjects
-            .iter()
-            .filter(|subject| has_words(&subject.text, judge.min_words));
-        calls.extend(long_enough.map(|subject| ask(scope, client, side, judge, subject)));
+    for side in policy.sides() {
+        let Some(judge) = side.active_judge() else {
+            continue;
+        };
+        for subject in subjects {
+            if has_words(&subject.text, judge.min_words) {
+                calls.push(ask(policy, client, side.uid, judge, subject));
+            }
+        }
     }
     let rulings: Vec<_> = stream::iter(calls).buffered(MAX_CONCURRENT).collect().await;
 
-    let rank = if scope.judge_mode() == Mode::Block {
+    let rank = if policy.judge_mode() == Mode::Block {
         Rank::Deny
     } else {
         Rank::Hint
     };
     let mut seen = HashSet::new();
-    let violations = rulings.iter().flatten().flatten();
-    let distinct = violations
-        .filter(|violation| seen.insert((&violation.rule, ruling::comparable(&violation.passage))));
-    let mut findings: Vec<_> = distinct.map(|violation| broken(rank, violation)).collect();
-    findings.extend(
-        rulings
-            .iter()
-            .find_map(|ruling| ruling.as_ref().err())
-            .map(|why| not_checked(scope, why)),
-    );
+    let mut findings = Vec::new();
+    for violations in rulings.iter().filter_map(|ruling| ruling.as_ref().ok()) {
+        for violation in violations {
+            if seen.insert((&violation.rule, comparable(&violation.passage))) {
+                findings.push(broken(rank, violation));
+            }
+        }
+    }
+    if let Some(why) = rulings.iter().find_map(|ruling| ruling.as_ref().err()) {
+        findings.push(not_checked(policy, why));
+    }
     findings
 }
 
 /// The finding that a judge did not check the answer, which blocks unless all sides only report.
-pub(crate) fn not_checked(scope: &CallPolicy, why: &str) -> Finding {
-    let rank = if scope.judge_mode() == Mode::Block {
+pub(super) fn not_checked(policy: &CallPolicy, why: &str) -> Finding {
+    let rank = if policy.judge_mode() == Mode::Block {
         Rank::NotChecked
     } else {
         Rank::Hint
@@ -119,4 +78,29 @@ fn broken(rank: Rank, violation: &Violation) -> Finding {
     let mut finding = Finding::new(rank, id::JUDGE, message);
     finding.detail.violation = Some(violation.clone());
     finding
+}
+
+/// A line for each side's judge.
+pub(super) fn describe(policy: &CallPolicy) -> Vec<String> {
+    let model = policy.model();
+    let mut lines = Vec::new();
+    for side in policy.sides() {
+        let Some(judge) = side.active_judge() else {
+            continue;
+        };
+        let detail = match model.judge_target(judge, model.writer_zone(policy.own())) {
+            Ok(target) => format!(
+                "{} rule(s), asks \"{}\" about answers of {} or more words",
+                target.rules.len(),
+                target.model,
+                judge.min_words
+            ),
+            Err(why) => format!("NOT CHECKED, since {why}"),
+        };
+        lines.push(format!("of {}: {}, {detail}", side.uid, judge.mode));
+    }
+    if lines.len() > 1 && policy.judge_mode() == Mode::Block {
+        lines.push("The strictest mode, block, decides for all.".to_owned());
+    }
+    lines
 }

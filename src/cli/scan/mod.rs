@@ -16,13 +16,14 @@ use tower::BoxError;
 use self::places::Place;
 use super::call::CallFlags;
 use super::messages::complain;
-use crate::engine::{Plan, Screened, screen};
+use crate::check::judge::is_too_short;
 use crate::finding::{Finding, Rank, strictest};
-use crate::policy::{CallPolicy, Policy, decode, printable, read_text};
+use crate::policy::{Policy, decode, printable, read_text};
 use crate::rejection::Rejection;
-use crate::stream::Transcript;
+use crate::screen::{Checks, Plan, Screened, screen, transcript_of};
+
 use crate::verdict::{Hint, Stage};
-use crate::wire::{Route, to_json};
+use crate::wire::to_json;
 
 const STDIN: &str = "-";
 
@@ -54,6 +55,8 @@ struct Scanned {
     text: String,
     hints: Vec<Hint>,
     matches: Vec<Place>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    too_short_to_judge: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
     #[serde(flatten)]
@@ -74,10 +77,7 @@ impl Scan {
         } else {
             Stage::Answer
         };
-        let plan = Plan {
-            judge: (!self.prompt).then(Arc::default),
-            ..Plan::terms()
-        };
+        let checks = Plan::full().checks(&scope, stage);
         // It draws on a terminal only.
         let progress = if self.files.len() > 1 {
             ProgressBar::new(self.files.len() as u64)
@@ -86,7 +86,7 @@ impl Scan {
         };
         let mut status = 0;
         for file in &self.files {
-            match scan(&scope, stage, &plan, file).await {
+            match scan(&checks, file).await {
                 Ok(scanned) => {
                     status = status.max(u8::from(scanned.rejection.is_some()));
                     let report = if self.json {
@@ -117,9 +117,12 @@ fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
         .into()
     };
     if file != Path::new(STDIN) {
-        return Some(read_text(file)?)
-            .filter(|text| text.len() <= limit)
-            .ok_or_else(too_large);
+        let text = read_text(file)?;
+        return if text.len() <= limit {
+            Ok(text)
+        } else {
+            Err(too_large())
+        };
     }
     let mut bytes = Vec::new();
     if std::io::stdin()
@@ -132,12 +135,8 @@ fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
     Ok(decode(&bytes).map_err(|(line, fault)| format!("{STDIN}:{line}: {fault}"))?)
 }
 
-async fn scan(
-    scope: &Arc<CallPolicy>,
-    stage: Stage,
-    plan: &Plan,
-    file: &Path,
-) -> Result<Scanned, BoxError> {
+async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
+    let (scope, stage) = (&checks.cx.policy, checks.cx.stage);
     let limits = scope.model().limits;
     let original = read(
         file,
@@ -147,20 +146,13 @@ async fn scan(
             limits.answer_bytes
         },
     )?;
-    let (route, body) = (Route::text(), original.clone().into());
-    let event = if stage == Stage::Prompt {
-        route.read_prompt(body, limits.request_bytes)
-    } else {
-        route.read_whole(body)
-    };
-    let transcript = Transcript::of(event.map_err(|fault| fault.to_string())?);
+    let screened = screen(checks, transcript_of(stage, &original)).await;
     let Screened {
-        view,
+        transcript,
         findings,
-        redacted_by,
-        ..
-    } = screen(scope, stage, plan, transcript).await;
-    let text: String = view.texts.into_iter().map(|text| text.text).collect();
+        redactions,
+    } = screened;
+    let text: String = transcript.texts().map(|text| text.text).collect();
     let rejection = Rejection::from_findings(stage, &findings);
     Ok(Scanned {
         file: file.display().to_string(),
@@ -169,7 +161,7 @@ async fn scan(
             Some(Rank::NotChecked) => "not_checked",
             Some(Rank::Retry) => "retry",
             Some(Rank::Approval) => "approval",
-            Some(Rank::Hint) | None if redacted_by.is_empty() => "allow",
+            Some(Rank::Hint) | None if redactions.is_empty() => "allow",
             Some(Rank::Hint) | None => "redact",
         },
         hints: findings
@@ -179,6 +171,7 @@ async fn scan(
             .collect(),
         matches: places::find(scope, stage, &original, &text, &findings),
         text,
+        too_short_to_judge: stage == Stage::Answer && is_too_short(scope, &transcript),
         message: rejection.as_ref().map(Rejection::to_string),
         rejection,
     })
@@ -187,20 +180,24 @@ async fn scan(
 impl Scanned {
     fn for_people(&self) -> String {
         let file = printable(&self.file);
-        let places = self.matches.iter().map(|place| {
-            format!(
-                "{} {}\n",
-                style(format!("{file}:{}:{}:", place.line, place.column)).bold(),
-                printable(&place.describe())
-            )
-        });
-        let hints = self.hints.iter().map(|hint| {
-            format!(
+        let mut report = String::new();
+        for place in &self.matches {
+            let at = style(format!("{file}:{}:{}:", place.line, place.column)).bold();
+            report += &format!("{at} {}\n", printable(&place.describe()));
+        }
+        for hint in &self.hints {
+            report += &format!(
                 "{file}: {}: {}\n",
                 style("hint").yellow(),
                 printable(hint.message())
-            )
-        });
+            );
+        }
+        if self.too_short_to_judge {
+            let note = style("note").yellow();
+            report += &format!(
+                "{file}: {note}: a judge is not asked, since the text has fewer than its min_words\n"
+            );
+        }
         let verdict = match &self.message {
             Some(message) => format!(
                 "{}: {}",
@@ -209,9 +206,6 @@ impl Scanned {
             ),
             None => style(self.verdict).green().to_string(),
         };
-        places
-            .chain(hints)
-            .chain([format!("{file}: {verdict}\n")])
-            .collect()
+        report + &format!("{file}: {verdict}\n")
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn find(
             ..Place::default()
         };
         places.push((
-            crate::check::judge::locate(masked, violation.passage()).unwrap_or(0),
+            crate::check::judge::ruling::locate(masked, violation.passage()).unwrap_or(0),
             place,
         ));
     }

@@ -12,10 +12,10 @@ use crate::wire::event::{
 use crate::wire::json::{Document, Type, Value};
 use crate::wire::unreadable::Unreadable;
 
-/// The most texts in one body or event.
-const MAX_SPANS: usize = 500_000;
-/// A shorter key of letters and underscores is a plain name, and no text.
-const PLAIN_KEY: usize = 24;
+/// A body or an event may hold this many texts, and one more for so many of its bytes. Each takes
+/// some 300 bytes to keep track of. All of a user's or a tool's JSON counts as one.
+const FREE_SPANS: usize = 32_000;
+const BYTES_PER_SPAN: usize = 56;
 
 pub(crate) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -23,11 +23,9 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn is_plain_name(key: &str) -> bool {
-    key.len() < PLAIN_KEY
-        && key
-            .bytes()
-            .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+/// Whether an array holds neither objects nor media, so that all its strings are text.
+fn holds_only_text(array: Value<'_>) -> bool {
+    !array.contains(Type::Object) && !array.written().contains("\"data:")
 }
 
 /// Whether the value is a `data:` URL.
@@ -44,6 +42,10 @@ pub(crate) struct SpanCollector<'a> {
     fault: Option<Unreadable>,
     /// The last number given to a turn or a tool call.
     serial: u64,
+    max_spans: usize,
+    /// The model's latest turn of a prompt, and its latest one that has been answered.
+    model_turn: Option<LaneKey>,
+    answered_turn: Option<LaneKey>,
 }
 
 impl<'a> SpanCollector<'a> {
@@ -62,9 +64,20 @@ impl<'a> SpanCollector<'a> {
             whole,
             fault: None,
             serial: 0,
+            max_spans: FREE_SPANS + text.len() / BYTES_PER_SPAN,
+            model_turn: None,
+            answered_turn: None,
         };
         collector.hints_in(document.root());
         walk(&mut collector, document.root());
+        if let Some(turn) = collector.answered_turn {
+            // A turn may hold no text, so an empty span marks where the prompt's history ends.
+            collector.add(Span::new(
+                turn.of_kind(LaneKind::MaskOnly),
+                "",
+                Slot::Nowhere,
+            ));
+        }
         collector.event.signals = collector.signals;
         match collector.fault {
             Some(fault) => Err(fault),
@@ -83,11 +96,17 @@ impl<'a> SpanCollector<'a> {
 
     /// The lane of a prompt's next turn.
     pub(crate) fn turn(&mut self, role: Role) -> LaneKey {
-        LaneKey {
+        let turn = LaneKey {
             choice: self.next_serial(),
             role,
             ..LaneKey::SETTING
+        };
+        match role {
+            Role::Assistant => self.model_turn = Some(turn),
+            Role::User | Role::Tool => self.answered_turn = self.model_turn,
+            _ => {}
         }
+        turn
     }
 
     /// The lane of a turn by its `role` member.
@@ -123,7 +142,7 @@ impl<'a> SpanCollector<'a> {
     /// What should be a string of the lane.
     pub(crate) fn text(&mut self, lane: LaneKey, value: Value<'_>) {
         if value.kind() == Type::String {
-            self.push(lane, Piece::Text, "", value)
+            self.push(lane, value)
         } else {
             self.data(lane.single(), value)
         }
@@ -131,30 +150,25 @@ impl<'a> SpanCollector<'a> {
 
     /// Every string beneath, whatever its key: for JSON that a user or a tool wrote.
     pub(crate) fn data(&mut self, lane: LaneKey, value: Value<'_>) {
-        self.member(lane, "", value);
-    }
-
-    fn member(&mut self, lane: LaneKey, name: &str, value: Value<'_>) {
-        let is_tool = lane.kind == LaneKind::Tool;
-        match value.kind() {
-            Type::Array => {
-                for element in value.each() {
-                    self.data(lane, element);
-                }
-            }
-            Type::Object => {
-                for (key, member) in value.pairs() {
-                    let name = key.as_str().unwrap_or_default();
-                    if !is_tool && !is_plain_name(&name) {
-                        let keys = lane.single().of_kind(LaneKind::MaskOnly);
-                        self.push(keys, Piece::Text, "", key);
-                    }
-                    self.member(lane, &name, member);
-                }
-            }
-            _ if is_tool => self.push(lane, Piece::Argument, name, value),
-            _ => self.push(lane.apart(), Piece::Text, name, value),
+        let is_json = match value.kind() {
+            Type::Array | Type::Object => !value.is_empty(),
+            // The lane of a tool call holds JSON, so a string keeps its quotes there.
+            Type::String => lane.kind == LaneKind::Tool,
+            _ => false,
+        };
+        if !is_json {
+            return self.push(lane.apart(), value);
         }
+        let lane = if lane.kind == LaneKind::Tool {
+            lane
+        } else {
+            lane.single().apart()
+        };
+        let span = Span::new(lane, value.written(), Slot::Plain(value.range(), "\n"));
+        self.add(Span {
+            piece: Piece::Json,
+            ..span
+        });
     }
 
     /// A member that the dialect does not name.
@@ -195,6 +209,9 @@ impl<'a> SpanCollector<'a> {
     pub(crate) fn unknown(&mut self, lane: LaneKey, value: Value<'_>) {
         let lane = if self.whole { lane.single() } else { lane }.apart();
         match value.kind() {
+            Type::Array if lane.continuity != Continuity::Stream && holds_only_text(value) => {
+                self.data(lane, value)
+            }
             Type::Array => {
                 for element in value.each() {
                     self.unknown(lane, element);
@@ -211,9 +228,9 @@ impl<'a> SpanCollector<'a> {
             _ => {
                 // Nothing says whether a client joins these across events, so they are screened both ways.
                 if lane.continuity == Continuity::Stream {
-                    self.push(lane.auxiliary(), Piece::Text, "", value);
+                    self.push(lane.auxiliary(), value);
                 }
-                self.push(lane, Piece::Text, "", value);
+                self.push(lane, value);
             }
         }
     }
@@ -256,7 +273,7 @@ impl<'a> SpanCollector<'a> {
     /// A tool's arguments: JSON in a string, a piece of that, or any JSON value.
     pub(crate) fn arguments(&mut self, tool: LaneKey, value: Value<'_>) {
         if value.kind() == Type::String {
-            self.push(tool, Piece::Text, "", value)
+            self.push(tool, value)
         } else {
             self.data(tool, value)
         }
@@ -264,10 +281,19 @@ impl<'a> SpanCollector<'a> {
 
     /// A piece of the string at `path` among a tool's arguments.
     pub(crate) fn fragment(&mut self, tool: LaneKey, path: &str, value: Value<'_>) {
+        if matches!(value.kind(), Type::Array | Type::Object | Type::Null) {
+            return self.data(tool, value);
+        }
+        // Part 0 is the call itself.
+        let lane = tool.with_part(hash(path) | 1);
+        self.add(Span {
+            piece: Piece::Path,
+            ..Span::new(lane, path, Slot::Nowhere)
+        });
         if value.kind() == Type::String {
-            self.push(tool, Piece::Fragment(hash(path)), path, value)
+            self.push(lane, value);
         } else {
-            self.data(tool, value)
+            self.add(Span::new(lane, value.written(), Slot::Nowhere));
         }
     }
 
@@ -300,20 +326,16 @@ impl<'a> SpanCollector<'a> {
         self.serial
     }
 
-    fn push(&mut self, lane: LaneKey, piece: Piece, name: &str, value: Value<'_>) {
+    fn push(&mut self, lane: LaneKey, value: Value<'_>) {
         let Some(text) = value.as_str().filter(|text| !text.is_empty()) else {
             return;
         };
         let Range { start, end } = value.range();
-        self.add(Span {
-            piece,
-            name: name.to_owned(),
-            ..Span::new(lane, text, Slot::Json(start + 1..end - 1))
-        });
+        self.add(Span::new(lane, text, Slot::Json(start + 1..end - 1)));
     }
 
     fn add(&mut self, span: Span) {
-        if self.event.spans.len() < MAX_SPANS {
+        if self.event.spans.len() < self.max_spans {
             self.event.spans.push(span)
         } else {
             self.refuse(Unreadable::TooLarge)

@@ -298,7 +298,7 @@ fn partial_argument(collector: &mut SpanCollector<'_>, tool: LaneKey, argument: 
     let path = fields.iter().find(|(key, _)| plain(key) == "jsonpath");
     let path = path.and_then(|(_, path)| path.as_str()).unwrap_or_default();
     for (key, piece) in fields {
-        if plain(&key) != "jsonpath" {
+        if !matches!(&*plain(&key), "jsonpath" | "willcontinue") {
             collector.fragment(tool, &path, piece);
         }
     }

@@ -93,7 +93,9 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
         let lane = collector.turn(role);
         if let Some(variables) = value.get("variables").filter(|_| key == "prompt") {
             for (_, variable) in variables.entries() {
-                collector.content(lane, variable);
+                // The template puts them apart.
+                let own_turn = collector.turn(lane.role);
+                collector.content(own_turn, variable);
             }
         } else {
             collector.other(lane, &key, value);

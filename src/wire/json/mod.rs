@@ -2,12 +2,12 @@
 //!
 //! serde_json refuses half a surrogate pair, and gives positions only by parsing each level again.
 
-mod members;
+mod leaves;
 mod parser;
 mod string;
 mod value;
 
-pub(crate) use members::{Member, string_members};
+pub(crate) use leaves::{Leaf, LeafKind, Leaves, is_json};
 pub(super) use parser::{Type, is_blank};
 pub(crate) use string::to_json;
 pub(super) use string::{Cursor, code_unit, escaped_json};

@@ -75,6 +75,11 @@ impl Reader {
         }
     }
 
+    /// The bytes that have come and are no events yet.
+    pub(crate) fn buffered(&self) -> usize {
+        self.buffer.len()
+    }
+
     pub(crate) fn framing(&self) -> Option<Framing> {
         self.framing
     }

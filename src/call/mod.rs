@@ -1,0 +1,18 @@
+//! What the layers share about one call: data and its audit trail, but no flow.
+
+mod approval_state;
+mod audit_trail;
+#[cfg(feature = "cache")]
+mod cache;
+mod layer_config;
+mod receipt;
+mod report;
+mod state;
+
+pub(crate) use approval_state::ApprovalState;
+#[cfg(feature = "cache")]
+pub(crate) use cache::{Cache, CacheEntry, CacheSlot};
+pub(crate) use layer_config::LayerConfig;
+pub(crate) use receipt::{InTransit, Receipt, Released};
+pub use report::Report;
+pub(crate) use state::{Call, Ending};

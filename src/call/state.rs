@@ -1,0 +1,157 @@
+//! What all layers of one policy share about one call.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use http::request::Parts;
+use http::{HeaderMap, Uri};
+
+use super::approval_state::ApprovalState;
+#[cfg(feature = "cache")]
+use super::cache::CacheSlot;
+use super::layer_config::LayerConfig;
+use super::receipt::Receipt;
+use super::report::Report;
+use crate::context::ProviderCallContext;
+use crate::lock::lock;
+use crate::memory::Reservation;
+use crate::meter;
+use crate::policy::{CallPolicy, Limits, Policy};
+use crate::rejection::RejectionCode;
+use crate::screen::{Checks, Plan};
+use crate::verdict::Stage;
+use crate::wire::Route;
+
+/// It travels in the request's extensions.
+pub(crate) struct Call {
+    pub(crate) number: u64,
+    pub(crate) handle: Policy,
+    pub(crate) policy: Arc<CallPolicy>,
+    pub(crate) route: Route,
+    /// As the first layer saw them.
+    pub(crate) uri: Uri,
+    pub(crate) given_context: Option<ProviderCallContext>,
+    /// The call of a layer further out that has another policy or dialect.
+    pub(crate) outer: Option<Arc<Call>>,
+    pub(crate) report: Report,
+    /// Set if a layer has an approval store.
+    pub(crate) approval: OnceLock<ApprovalState>,
+    /// Set if the answer may be cached.
+    #[cfg(feature = "cache")]
+    pub(crate) cache_slot: OnceLock<CacheSlot>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// The answer layers, outermost first, and the sum of their plans.
+    pub(crate) layers: Vec<Arc<LayerConfig>>,
+    pub(crate) plan: Plan,
+    /// Those checks of the plan that apply, once somebody has asked.
+    checks: Option<Arc<Checks>>,
+    pub(crate) has_retried: bool,
+    pub(crate) receipt: Option<Receipt>,
+    /// What a rejection keeps of the provider's latest answer.
+    pub(crate) provider_headers: HeaderMap,
+    pub(crate) usage: BTreeMap<String, u64>,
+    pub(crate) ending: Ending,
+}
+
+/// How a call is counted when it ends.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Ending {
+    #[default]
+    Cancelled,
+    Passed,
+    #[cfg(feature = "cache")]
+    Cached,
+    ProviderError,
+    Rejected(RejectionCode),
+}
+
+impl Call {
+    pub(crate) fn new(
+        number: u64,
+        handle: &Policy,
+        policy: CallPolicy,
+        route: Route,
+        request: &Parts,
+    ) -> Self {
+        Self {
+            number,
+            handle: handle.clone(),
+            policy: Arc::new(policy),
+            route,
+            uri: request.uri.clone(),
+            given_context: request.extensions.get().cloned(),
+            outer: request.extensions.get().cloned(),
+            report: Report::default(),
+            approval: OnceLock::new(),
+            #[cfg(feature = "cache")]
+            cache_slot: OnceLock::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.policy.model().limits
+    }
+
+    /// An empty reservation of the policy's memory.
+    pub(crate) fn room(&self) -> Reservation {
+        Reservation::new(
+            self.handle.memory(),
+            self.limits().memory_bytes,
+            self.number,
+        )
+    }
+
+    /// Adds an answer layer's checks, and returns how many such layers are further out.
+    pub(crate) fn join(&self, layer: &Arc<LayerConfig>, plan: &Plan) -> usize {
+        let mut state = self.state();
+        state.receipt = None;
+        // A foreign layer that retries passes through the inner ones again.
+        if let Some(depth) = state
+            .layers
+            .iter()
+            .position(|known| Arc::ptr_eq(known, layer))
+        {
+            return depth;
+        }
+        state.plan.add(plan);
+        state.checks = None;
+        state.layers.push(layer.clone());
+        state.layers.len() - 1
+    }
+
+    /// The checks of the answer layers that have joined so far.
+    pub(crate) fn answer_checks(&self) -> Arc<Checks> {
+        let state = &mut *self.state();
+        let checks = || Arc::new(state.plan.checks(&self.policy, Stage::Answer));
+        state.checks.get_or_insert_with(checks).clone()
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.state().ending.count();
+    }
+}
+
+impl Ending {
+    pub(crate) fn count(self) {
+        let outcome = match self {
+            Self::Cancelled => "cancelled",
+            Self::Passed => "passed",
+            #[cfg(feature = "cache")]
+            Self::Cached => "cached",
+            Self::ProviderError => "provider_error",
+            Self::Rejected(code) => code.as_str().trim_start_matches("guardrail_"),
+        };
+        meter::count(meter::CALLS, &[("outcome", outcome.into())], 1);
+    }
+}

@@ -1,0 +1,92 @@
+//! The texts of an answer that are judged.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::ask::Subject;
+use super::ruling::comparable;
+use crate::policy::CallPolicy;
+use crate::transcript::{Choice, Transcript};
+use crate::wire::{Leaf, LeafKind, Leaves};
+
+/// Each choice's finished text, or in a tool step the arguments of its writing calls.
+pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Subject> {
+    let texts = if policy.is_tool_step() {
+        writes(policy, transcript)
+    } else {
+        finished_texts(policy, transcript)
+    };
+    let mut seen = HashSet::new();
+    let mut subjects = Vec::new();
+    for text in texts {
+        if !text.trim().is_empty() && seen.insert(text.clone()) {
+            subjects.push(Subject {
+                comparable: comparable(&text),
+                text,
+            });
+        }
+    }
+    subjects
+}
+
+/// Whether some side's judge is not asked about the answer, for its `min_words`.
+#[cfg(feature = "cli")]
+pub(crate) fn is_too_short(policy: &CallPolicy, transcript: &Transcript) -> bool {
+    let subjects = of(policy, transcript);
+    let mut judges = policy.sides().filter_map(|side| side.active_judge());
+    judges.any(|judge| {
+        !subjects
+            .iter()
+            .any(|it| crate::terms::has_words(&it.text, judge.min_words))
+    })
+}
+
+fn writes(policy: &CallPolicy, transcript: &Transcript) -> Vec<String> {
+    let mut by_choice: BTreeMap<u64, String> = BTreeMap::new();
+    for text in transcript.texts() {
+        if text
+            .about
+            .tool
+            .is_some_and(|tool| !policy.only_reads(&tool.name))
+        {
+            add_value(
+                policy,
+                by_choice.entry(text.about.choice).or_default(),
+                &text.name,
+                &text.text,
+            );
+        }
+    }
+    by_choice.into_values().collect()
+}
+
+fn finished_texts(policy: &CallPolicy, transcript: &Transcript) -> Vec<String> {
+    let mut texts = Vec::new();
+    for choice in Choice::all(transcript)
+        .into_values()
+        .filter(|choice| !choice.calls_a_tool)
+    {
+        let Some(json) = choice.as_json() else {
+            texts.push(choice.prose);
+            continue;
+        };
+        let mut values = String::new();
+        for leaf in Leaves::of(json).filter(|leaf| leaf.kind == LeafKind::String) {
+            add_value(
+                policy,
+                &mut values,
+                &Leaf::decode(leaf.name),
+                &Leaf::decode(leaf.written),
+            );
+        }
+        texts.push(values);
+    }
+    texts
+}
+
+/// Adds a line. Arguments reach their tool unmasked, but not the judge.
+fn add_value(policy: &CallPolicy, text: &mut String, name: &str, value: &str) {
+    if !text.is_empty() {
+        text.push('\n');
+    }
+    text.push_str(&policy.snapshot.detector.mask_member(name, value));
+}

@@ -1,0 +1,47 @@
+//! A check's side of a live stream.
+
+use crate::finding::Finding;
+use crate::transcript::{About, Edits, LaneId, TextRef};
+use crate::wire::{Edit, Signals};
+
+/// One of the texts that grow side by side in a stream.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TextId {
+    Lane(LaneId),
+    /// The adjacent blocks of this choice, joined.
+    Joined(u64),
+}
+
+/// Synchronous and incremental, one for each stream. It must find what `Check::run` would.
+pub(crate) trait LiveCheck: Send {
+    /// Whether it is to be given such a text.
+    fn reads(&self, about: &About<'_>) -> bool;
+
+    /// Takes more of a text, and returns the edits that are now final. Their ranges count from the
+    /// start of the text. With `end`, the text is complete and its id may come again.
+    fn push(&mut self, id: TextId, about: &About<'_>, text: &str, end: bool) -> Vec<Edit>;
+
+    /// All edits and findings that start before this offset of a growing text are known.
+    fn settled(&self, id: TextId) -> usize;
+
+    /// Takes a text that came in one piece, or an argument of a complete tool call.
+    fn read_whole(&mut self, text: &TextRef<'_>, edits: &mut Edits);
+
+    /// Stops holding back the last word of a text that will probably not go on. It takes effect
+    /// with the next `push`, and says whether that is worth making.
+    fn let_words_go(&mut self, _: TextId) -> bool {
+        false
+    }
+
+    /// Sees what each event says besides its text.
+    fn note(&mut self, _: Signals) {}
+
+    /// Grows whenever `findings` would say more.
+    fn found_count(&self) -> usize {
+        0
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}

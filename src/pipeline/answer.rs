@@ -1,0 +1,175 @@
+//! Asks the provider, sorts its response, and asks once more if a check wants that.
+
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use http::{Response, StatusCode, request, response};
+use http_body::Body;
+
+use super::buffered::{self, Next};
+use super::event_reader::EventReader;
+use super::inner_service::InnerService;
+use super::receipt::{self, Receipted};
+use super::respond::reject_unreadable;
+use super::{live, provider_error};
+use crate::body::GuardBody;
+use crate::call::{Call, Ending, Report};
+use crate::io::body_reader::BodyReader;
+use crate::io::headers::{is_encoded, kept_on_rejection};
+use crate::io::offload::offload;
+use crate::lock::lock;
+use crate::memory::SCREENING_FACTOR;
+use crate::transcript::Transcript;
+use crate::verdict::Stage;
+use crate::wire::{Endpoint, Framing, Unreadable, grpc_failed};
+
+/// The head of a held stream, as soon as the provider has sent it.
+pub(super) type PendingHead = Arc<Mutex<Option<(response::Parts, Framing)>>>;
+
+pub(super) async fn call_with_retry<E>(
+    call: Arc<Call>,
+    mut inner: Box<dyn InnerService<E>>,
+    mut request: Box<request::Parts>,
+    body: Bytes,
+    pending_head: PendingHead,
+) -> Result<Response<GuardBody>, E> {
+    call.route.ask_from_start(&mut request.uri);
+    let resumed = call.approval.get().and_then(|state| state.resumed.as_ref());
+    let mut saved = resumed.and_then(|resumed| resumed.saved_answer());
+    let mut request_for_retry = None;
+    if saved.is_none() && call.answer_checks().may_retry() {
+        request_for_retry = Some(request.clone());
+    }
+    loop {
+        call.state().ending = Ending::Cancelled;
+        let response = match saved.take() {
+            Some(saved) => saved,
+            None => match inner.call(request, body.clone().into()).await {
+                Ok(response) => response,
+                Err(error) => {
+                    call.state().ending = Ending::ProviderError;
+                    return Err(error);
+                }
+            },
+        };
+        if receipt::is_sealed(&call, &response) {
+            return Ok(response);
+        }
+        if let Some(report) = response.extensions().get::<Report>() {
+            call.report.include(report);
+        }
+        let response = match Box::pin(receipt::check(&call, response)).await {
+            Receipted::Screened(response) => return Ok(response),
+            Receipted::Unscreened(response) => response,
+        };
+        let may_retry = request_for_retry.is_some();
+        let next = Box::pin(screen_response(&call, response, may_retry, &pending_head)).await;
+        match (next, request_for_retry.take()) {
+            (Ok(Next::Deliver(response)), _) => return Ok(*response),
+            (Ok(Next::Retry), Some(again)) => request = again,
+            (Ok(Next::Retry), None) => {
+                return Ok(reject_unreadable(&call, Stage::Answer, Unreadable::Cut));
+            }
+            (Err(fault), _) => return Ok(reject_unreadable(&call, Stage::Answer, fault)),
+        }
+    }
+}
+
+/// Reads the response as what it is: an error, a whole answer, a held stream or a live one.
+async fn screen_response(
+    call: &Arc<Call>,
+    response: Response<GuardBody>,
+    may_retry: bool,
+    pending_head: &PendingHead,
+) -> Result<Next, Unreadable> {
+    let (head, body) = response.into_parts();
+    let route = &call.route;
+    call.state().provider_headers = kept_on_rejection(&head.headers);
+    if matches!(
+        head.status,
+        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+    ) {
+        call.pass(Stage::Answer, &[]);
+        return Ok(Next::deliver(head, GuardBody::default()));
+    }
+    if is_encoded(&head.headers) {
+        return Err(Unreadable::Encoded);
+    }
+    let mut framing = route.label(&head.headers, body.size_hint().exact().is_some());
+    let mut reader = BodyReader::new(body, call.limits().idle());
+    // A gRPC call without messages has its status in the headers.
+    let grpc_has_failed = if route.is_grpc() {
+        grpc_failed(&head.headers)
+    } else {
+        None
+    };
+    if !head.status.is_success()
+        || route.endpoint == Endpoint::Count
+        || grpc_has_failed == Some(true)
+    {
+        return Ok(Next::Deliver(
+            provider_error::pass_masked(call, head, reader)
+                .await?
+                .into(),
+        ));
+    }
+    if grpc_has_failed.is_some() {
+        reader.trailers = Some(head.headers.clone());
+    }
+    if framing.is_none() {
+        framing = route.unlabelled(reader.peek().await?);
+    }
+    let Some(framing) = framing else {
+        return screen_whole(call, head, reader, may_retry).await;
+    };
+    let events = EventReader::new(call, reader, framing);
+    if !route.is_unary() {
+        if !call.answer_checks().holds_stream() {
+            return Ok(Next::Deliver(live::respond(call, head, events).into()));
+        }
+        lock(pending_head).get_or_insert_with(|| (head.clone(), framing));
+    }
+    buffered::hold_stream(call, head, events, may_retry).await
+}
+
+async fn screen_whole(
+    call: &Arc<Call>,
+    head: response::Parts,
+    mut reader: BodyReader,
+    may_retry: bool,
+) -> Result<Next, Unreadable> {
+    let body = reader
+        .collect(call.limits().answer_bytes, call.room())
+        .await?;
+    let mut room = call.room();
+    room.resize(SCREENING_FACTOR * body.len()).await?;
+    let (shared, whole) = (call.clone(), body.clone());
+    match offload(body.len(), move || {
+        shared.route.read_whole(whole).map(Transcript::of)
+    })
+    .await
+    {
+        Ok(transcript) => {
+            let answer = buffered::Answer {
+                head,
+                transcript,
+                trailers: reader.trailers,
+                room,
+            };
+            Ok(buffered::conclude(call, answer, may_retry).await)
+        }
+        // NDJSON under another name.
+        Err(Unreadable::Trailing) => {
+            drop(room);
+            reader.unread(body);
+            buffered::hold_stream(
+                call,
+                head,
+                EventReader::new(call, reader, Framing::Lines),
+                may_retry,
+            )
+            .await
+        }
+        Err(fault) => Err(fault),
+    }
+}

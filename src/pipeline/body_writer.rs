@@ -1,0 +1,107 @@
+//! Writes the stream that the caller gets: data, keep-alives, and an error at its end.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use http_body::Frame;
+use tokio::time::Instant;
+use tower::BoxError;
+
+use crate::body::GuardBody;
+use crate::call::Call;
+use crate::io::deadline_timer::DeadlineTimer;
+use crate::io::written_body::{FrameSender, written_by};
+use crate::rejection::Rejection;
+use crate::wire::{Framing, Sent};
+
+pub(super) struct BodyWriter {
+    pub(super) call: Arc<Call>,
+    pub(super) sent: Sent,
+    sender: FrameSender,
+    quiet_since: Instant,
+    timer: DeadlineTimer,
+}
+
+impl BodyWriter {
+    /// The body of what `write` sends.
+    pub(super) fn body<F>(
+        call: Arc<Call>,
+        framing: Framing,
+        write: impl FnOnce(Self) -> F,
+    ) -> GuardBody
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        written_by(|sender| {
+            let sent = Sent::nothing(framing);
+            write(Self {
+                call,
+                sent,
+                sender,
+                quiet_since: Instant::now(),
+                timer: DeadlineTimer::default(),
+            })
+        })
+    }
+
+    pub(super) async fn send(&mut self, frame: Result<Frame<Bytes>, BoxError>) {
+        if let Some(data) = frame.as_ref().ok().and_then(Frame::data_ref) {
+            if data.is_empty() {
+                return;
+            }
+            self.sent.note(data);
+        }
+        self.quiet_since = Instant::now();
+        self.sender.send(frame).await;
+    }
+
+    pub(super) async fn data(&mut self, data: Bytes) {
+        self.send(Ok(Frame::data(data))).await;
+    }
+
+    /// Ends the stream with a rejection that is already on record.
+    pub(super) async fn reject(&mut self, rejection: Rejection) {
+        match self.call.route.reject_in_band(self.sent, &rejection) {
+            Some(frame) => self.send(Ok(frame)).await,
+            None => self.send(Err(rejection.into())).await,
+        }
+    }
+
+    /// Ends the stream as not checked.
+    pub(super) async fn fail(&mut self, reason: impl std::fmt::Display) {
+        let rejection = Rejection::bad_answer(reason);
+        self.call.audit_rejection(&rejection, &[]);
+        self.reject(rejection).await;
+    }
+
+    pub(super) async fn keep_alive(&mut self) {
+        self.quiet_since = Instant::now();
+        if let Some(keep_alive) = self.call.route.keep_alive(self.sent) {
+            self.data(keep_alive).await;
+        }
+    }
+
+    /// Awaits `work`, with a keep-alive whenever the stream has been quiet for the policy's interval.
+    pub(super) async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let Some(interval) = self.call.limits().keep_alive() else {
+            return work.await;
+        };
+        let mut work = pin!(work);
+        loop {
+            let done = poll_fn(|cx| match work.as_mut().poll(cx) {
+                Poll::Ready(result) => Poll::Ready(Some(result)),
+                Poll::Pending => self
+                    .timer
+                    .poll(cx, self.quiet_since + interval)
+                    .map(|()| None),
+            });
+            match done.await {
+                Some(result) => return result,
+                None => self.keep_alive().await,
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The live checks of one stream.
+
+use crate::check::{LiveCheck, LiveMode, Phase, Streaming, TextId};
+use crate::finding::Finding;
+use crate::screen::plan::{CheckRef, Checks};
+use crate::transcript::{About, Edits, LaneId, Transcript};
+use crate::wire::{Edit, Signals};
+
+pub(super) struct Running {
+    pub(super) check: CheckRef,
+    pub(super) mode: LiveMode,
+    /// It reads the text as it was written, and may edit it. Any other reads the result.
+    edits: bool,
+    pub(super) scanner: Option<Box<dyn LiveCheck>>,
+    has_edited: bool,
+}
+
+pub(super) struct Scanners(pub(super) Vec<Running>);
+
+impl Scanners {
+    /// None of the checks may be one that holds the stream.
+    pub(super) fn start(checks: &Checks) -> Self {
+        let mut all = Vec::with_capacity(checks.list.len());
+        for check in &checks.list {
+            let Streaming::Live(mode) = check.streaming(&checks.cx) else {
+                unreachable!("a stream that {} holds is not live", check.id());
+            };
+            all.push(Running {
+                check: check.clone(),
+                mode,
+                edits: check.phase() == Phase::Mask,
+                scanner: mode.scanner.map(|start| start(&checks.cx)),
+                has_edited: false,
+            });
+        }
+        Self(all)
+    }
+
+    /// Gives written text to the checks that edit. Returns their edits, and how much is settled.
+    pub(super) fn edit(
+        &mut self,
+        id: TextId,
+        about: &About<'_>,
+        text: &str,
+        end: bool,
+    ) -> (Vec<Edit>, usize) {
+        let mut edits = Vec::new();
+        let mut settled = usize::MAX;
+        for running in self.0.iter_mut().filter(|running| running.edits) {
+            if let Some(scanner) = running
+                .scanner
+                .as_mut()
+                .filter(|scanner| scanner.reads(about))
+            {
+                let own = scanner.push(id, about, text, end);
+                running.has_edited |= !own.is_empty();
+                edits.extend(own);
+                settled = settled.min(scanner.settled(id));
+            }
+        }
+        (edits, settled)
+    }
+
+    /// Gives settled and edited text to the other checks.
+    pub(super) fn read(&mut self, id: TextId, about: &About<'_>, text: &str, end: bool) {
+        for running in self.0.iter_mut().filter(|running| !running.edits) {
+            if let Some(scanner) = running
+                .scanner
+                .as_mut()
+                .filter(|scanner| scanner.reads(about))
+            {
+                scanner.push(id, about, text, end);
+            }
+        }
+    }
+
+    /// How much of what `read` was given can no longer stop the stream.
+    pub(super) fn cleared(&self, id: TextId) -> usize {
+        let stoppers = self
+            .0
+            .iter()
+            .filter(|running| !running.edits && running.mode.may_stop);
+        let scanners = stoppers.filter_map(|running| running.scanner.as_ref());
+        scanners
+            .map(|scanner| scanner.settled(id))
+            .min()
+            .unwrap_or(usize::MAX)
+    }
+
+    /// Runs every check on a lane that is complete.
+    pub(super) fn read_whole(&mut self, transcript: &mut Transcript, id: LaneId) {
+        for running in &mut self.0 {
+            let Some(scanner) = &mut running.scanner else {
+                continue;
+            };
+            let lane = &transcript.lanes[id];
+            if !scanner.reads(&lane.about()) {
+                continue;
+            }
+            let mut edits = Edits::default();
+            for text in lane.texts(id) {
+                if scanner.reads(&text.about) {
+                    scanner.read_whole(&text, &mut edits);
+                }
+            }
+            running.has_edited |= transcript.apply(edits);
+        }
+    }
+
+    /// Whether any check reads such a text.
+    pub(super) fn any_reads(&self, about: &About<'_>) -> bool {
+        self.scanners().any(|scanner| scanner.reads(about))
+    }
+
+    /// Whether a check that reads such a text may stop the stream or edit it.
+    pub(super) fn any_guards(&self, about: &About<'_>) -> bool {
+        let stoppers = self.0.iter().filter(|running| running.mode.may_stop);
+        stoppers
+            .filter_map(|running| running.scanner.as_ref())
+            .any(|scanner| scanner.reads(about))
+    }
+
+    pub(super) fn let_words_go(&mut self, id: TextId) -> bool {
+        let mut any = false;
+        for scanner in self
+            .0
+            .iter_mut()
+            .filter_map(|running| running.scanner.as_mut())
+        {
+            any |= scanner.let_words_go(id);
+        }
+        any
+    }
+
+    pub(super) fn note(&mut self, signals: Signals) {
+        for scanner in self
+            .0
+            .iter_mut()
+            .filter_map(|running| running.scanner.as_mut())
+        {
+            scanner.note(signals);
+        }
+    }
+
+    pub(super) fn found_count(&self) -> usize {
+        self.scanners().map(|scanner| scanner.found_count()).sum()
+    }
+
+    pub(super) fn findings(&self) -> Vec<Finding> {
+        self.scanners()
+            .flat_map(|scanner| scanner.findings())
+            .collect()
+    }
+
+    /// The ids of the checks that have changed a text.
+    pub(super) fn editors(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter(|running| running.has_edited)
+            .map(|running| running.check.id())
+    }
+
+    fn scanners(&self) -> impl Iterator<Item = &dyn LiveCheck> {
+        self.0
+            .iter()
+            .filter_map(|running| running.scanner.as_deref())
+    }
+}

@@ -1,0 +1,151 @@
+//! Runs checks on a complete prompt or answer.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+use tower::BoxError;
+
+use super::plan::{CheckRef, Checks};
+use crate::check::{Checked, Context, Phase, Work};
+use crate::finding::{Finding, Rank, strictest};
+use crate::io::offload::offload;
+use crate::meter;
+use crate::transcript::Transcript;
+use crate::verdict::Hint;
+use crate::wire::{Event, Route};
+
+pub(crate) struct Screened {
+    /// With the checks' edits.
+    pub(crate) transcript: Box<Transcript>,
+    pub(crate) findings: Vec<Finding>,
+    /// One for each check that changed a text, for the audit.
+    pub(crate) redactions: Vec<Finding>,
+}
+
+pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Screened {
+    let start = Instant::now();
+    let mut screened = offload(transcript.size(), move || Screened::new(transcript)).await;
+    // The time that judges take is measured on its own.
+    let (early, judges) = checks.list.split_at(
+        checks
+            .list
+            .partition_point(|check| check.phase() < Phase::Judge),
+    );
+    screened = screened.run_all(&checks.cx, early).await;
+    let stage = checks.cx.stage.as_str();
+    meter::time(
+        meter::SCREENING_SECONDS,
+        &[("stage", stage.into())],
+        start.elapsed(),
+    );
+    screened.run_all(&checks.cx, judges).await
+}
+
+/// Masks what holds no answer, such as a provider's error.
+pub(crate) fn mask_only(checks: &Checks, event: Event) -> Screened {
+    let mut screened = Screened::new(Transcript::of(event));
+    for check in checks
+        .list
+        .iter()
+        .filter(|check| check.phase() == Phase::Mask)
+    {
+        if let Work::Done(checked) = check.run(&checks.cx, &screened.transcript) {
+            screened.accept(&checks.cx, check, Ok(checked));
+        }
+    }
+    screened
+}
+
+/// A tool's arguments as they would be masked in an error: JSON by its values, or else as a text.
+pub(crate) fn mask_for_reviewer(checks: &Checks, arguments: &str) -> String {
+    let event = Route::read_for_masking(Bytes::copy_from_slice(arguments.as_bytes()));
+    String::from_utf8_lossy(&mask_only(checks, event).render(&[])).into_owned()
+}
+
+impl Screened {
+    pub(super) fn new(mut transcript: Box<Transcript>) -> Self {
+        transcript.finish();
+        Self {
+            transcript,
+            findings: Vec::new(),
+            redactions: Vec::new(),
+        }
+    }
+
+    /// The body to deliver. It takes all of `self`, so that a large one is also freed where this runs.
+    pub(crate) fn render(self, hints: &[Hint]) -> Bytes {
+        self.transcript.render(hints)
+    }
+
+    pub(super) async fn run_all(mut self, cx: &Context, checks: &[CheckRef]) -> Self {
+        for check in checks {
+            let is_needless = match strictest(&self.findings) {
+                Some(Rank::Deny) => check.phase() > Phase::Rules,
+                Some(Rank::Retry) => check.phase() == Phase::Judge,
+                _ => false,
+            };
+            if !is_needless {
+                self = self.run(cx, check).await;
+            }
+        }
+        self
+    }
+
+    async fn run(mut self, cx: &Context, check: &CheckRef) -> Self {
+        let size = self.transcript.size();
+        let (shared_cx, shared_check) = (cx.clone(), check.clone());
+        let (mut screened, pending) = offload(size, move || {
+            match shared_check.run(&shared_cx, &self.transcript) {
+                Work::Done(checked) => {
+                    self.accept(&shared_cx, &shared_check, Ok(checked));
+                    (self, None)
+                }
+                Work::Pending(pending) => (self, Some(pending)),
+            }
+        })
+        .await;
+        let Some(pending) = pending else {
+            return screened;
+        };
+        let result = match check.time_limit(cx) {
+            Some(limit) => Box::pin(tokio::time::timeout(limit, pending))
+                .await
+                .unwrap_or_else(|late| Err(late.into())),
+            None => pending.await,
+        };
+        let (cx, check) = (cx.clone(), check.clone());
+        offload(size, move || {
+            screened.accept(&cx, &check, result);
+            screened
+        })
+        .await
+    }
+
+    fn accept(&mut self, cx: &Context, check: &CheckRef, result: Result<Checked, BoxError>) {
+        let mut checked = match result {
+            Ok(checked) => checked,
+            Err(error) => {
+                let finding = check.not_checked(cx, "failed");
+                return self.findings.push(Finding {
+                    error: Some(error.into()),
+                    ..finding
+                });
+            }
+        };
+        if !checked.replacements.is_empty() {
+            let Some(edits) = self.transcript.replacing(&checked.replacements) else {
+                return self.accept(
+                    cx,
+                    check,
+                    Err("the redaction was made from other content".into()),
+                );
+            };
+            checked.edits = edits;
+        }
+        self.findings.append(&mut checked.findings);
+        if self.transcript.apply(checked.edits) {
+            self.redactions
+                .push(Finding::new(Rank::Hint, check.id(), ""));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The ways in which checks read a complete transcript.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::lane::{Lane, LaneId};
+use super::queue::Transcript;
+use super::text_ref::{About, Edits, TextRef};
+use super::tool::Tool;
+use crate::text::{Role, Text, TextKind};
+use crate::wire::{Continuity, LaneKind};
+
+impl Transcript {
+    /// Says that no event will follow, and finds the copies and the runs of adjacent blocks.
+    pub(crate) fn finish(&mut self) {
+        self.find_copies();
+        // Each choice's first block, as long as its run can go on.
+        let mut open: BTreeMap<u64, LaneId> = BTreeMap::new();
+        let mut runs: BTreeMap<LaneId, Vec<LaneId>> = BTreeMap::new();
+        for id in self.lanes.ids() {
+            let lane = &mut self.lanes[id];
+            if lane.copy_of.is_some() {
+                continue;
+            }
+            lane.complete();
+            if matches!(lane.key.kind, LaneKind::Tool | LaneKind::Reasoning) {
+                open.remove(&lane.key.choice);
+            } else if lane.key.joins {
+                let first = *open.entry(lane.key.choice).or_insert(id);
+                lane.run = Some(first);
+                if first != id {
+                    runs.entry(first).or_insert_with(|| vec![first]).push(id);
+                }
+            }
+        }
+        self.runs = runs.into_values().collect();
+    }
+
+    fn find_copies(&mut self) {
+        let repeats = |lane: &Lane| lane.key.continuity == Continuity::Repeat;
+        if !self.lanes.iter().any(|(_, lane)| repeats(lane)) {
+            return;
+        }
+        let mut originals = HashMap::new();
+        let mut copies = Vec::new();
+        for (id, lane) in self.lanes.iter() {
+            let content = (
+                lane.key.kind,
+                lane.is_json,
+                lane.written_from(0),
+                &lane.tool,
+            );
+            let original = *originals.entry(content).or_insert(id);
+            if original != id && repeats(lane) {
+                copies.push((id, original));
+            }
+        }
+        for (id, original) in copies {
+            self.lanes[id].copy_of = Some(original);
+        }
+    }
+
+    fn originals(&self) -> impl Iterator<Item = (LaneId, &Lane)> {
+        self.lanes.iter().filter(|(_, lane)| lane.copy_of.is_none())
+    }
+
+    /// Every text, in the order of the body.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = TextRef<'_>> {
+        self.originals().flat_map(|(id, lane)| lane.texts(id))
+    }
+
+    /// Every text that is `wanted`, and then each run of adjacent ones joined.
+    pub(crate) fn apart_and_joined(
+        &self,
+        wanted: impl Fn(&About<'_>) -> bool + Copy,
+    ) -> impl Iterator<Item = TextRef<'_>> {
+        let lanes = self
+            .originals()
+            .filter(move |(_, lane)| wanted(&lane.about()));
+        let apart = lanes
+            .flat_map(|(id, lane)| lane.texts(id))
+            .filter(move |text| wanted(&text.about));
+        let runs = self
+            .runs
+            .iter()
+            .filter(move |run| wanted(&self.lanes[run[0]].about()));
+        apart.chain(runs.map(|run| {
+            let blocks: Vec<_> = run.iter().map(|&id| (id, &self.lanes[id])).collect();
+            TextRef::joined(&blocks)
+        }))
+    }
+
+    /// The number of a prompt's last turn of the model that has been answered.
+    pub(crate) fn last_turn_of_the_model(&self) -> Option<u64> {
+        let is_mark =
+            |lane: &Lane| lane.key.role == Role::Assistant && lane.key.kind == LaneKind::MaskOnly;
+        let (_, mark) = self
+            .lanes
+            .iter()
+            .filter(|(_, lane)| is_mark(lane) && lane.end() == 0)
+            .last()?;
+        Some(mark.key.choice)
+    }
+
+    /// Each tool call with its choice, and its arguments as they were written.
+    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = (u64, &Tool, &str)> {
+        self.originals().filter_map(|(_, lane)| {
+            let tool = lane.tool.as_deref()?;
+            // Some servers send a blank call beside every text. It calls nothing.
+            let is_blank = tool.name.is_empty() && matches!(lane.current().trim(), "" | "{}");
+            (!is_blank).then_some((lane.key.choice, tool, lane.current()))
+        })
+    }
+
+    /// The texts as custom guardrails and reviewers get them.
+    pub(crate) fn to_texts(&self) -> Vec<Text> {
+        let mut texts = Vec::new();
+        let mut groups = HashMap::new();
+        self.visit_public(|about, text| {
+            let next_group = groups.len();
+            let choice = *groups.entry(about.choice).or_insert(next_group);
+            let kind = match about.kind {
+                LaneKind::Prose => TextKind::Prose,
+                LaneKind::Refusal => TextKind::Refusal,
+                LaneKind::Reasoning => TextKind::Reasoning,
+                LaneKind::Tool => TextKind::ToolArgument,
+                LaneKind::Auxiliary | LaneKind::MaskOnly => TextKind::Other,
+            };
+            texts.push(Text {
+                kind,
+                choice,
+                tool_name: about.tool.map(|tool| tool.name.as_str().into()),
+                name: text.map_or("", |it| &it.name).to_owned(),
+                ..Text::new(about.role, text.map_or("", |it| &it.text))
+            });
+        });
+        texts
+    }
+
+    /// The edits that put new texts at these positions of `to_texts`, unless one of them may not change.
+    pub(crate) fn replacing(&self, changes: &BTreeMap<usize, String>) -> Option<Edits> {
+        let mut edits = Edits::default();
+        let (mut position, mut replaced) = (0, 0);
+        self.visit_public(|about, text| {
+            if let (Some(new), Some(text), None) = (changes.get(&position), text, about.tool) {
+                edits.replace(text, new);
+                replaced += 1;
+            }
+            position += 1;
+        });
+        (replaced == changes.len()).then_some(edits)
+    }
+
+    /// A call to a tool that has no string among its arguments is visited without a text.
+    fn visit_public(&self, mut visit: impl FnMut(About<'_>, Option<&TextRef<'_>>)) {
+        for (id, lane) in self.originals() {
+            let mut has_text = false;
+            for text in lane
+                .texts(id)
+                .filter(|text| text.about.kind != LaneKind::MaskOnly)
+            {
+                visit(text.about, Some(&text));
+                has_text = true;
+            }
+            if !has_text && !lane.about().tool_name().is_empty() {
+                visit(lane.about(), None);
+            }
+        }
+    }
+}
