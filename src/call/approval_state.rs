@@ -13,8 +13,21 @@ pub(crate) struct ApprovalState {
     pub(crate) request: RequestDigest,
     /// The approved call that this one resumes.
     pub(crate) resumed: Option<SuspendedCall>,
-    /// The request's body once it is masked, for the reviewer.
-    pub(crate) prompt: OnceLock<Bytes>,
+    /// The request once it is masked, for the reviewer.
+    pub(crate) prompt: OnceLock<RequestText>,
+}
+
+/// The parts of a request that hold its prompt.
+#[derive(Clone, Default)]
+pub(crate) struct RequestText {
+    pub(crate) body: Option<Bytes>,
+    pub(crate) query: Option<String>,
+}
+
+impl RequestText {
+    pub(crate) fn body(&self) -> &[u8] {
+        self.body.as_deref().unwrap_or_default()
+    }
 }
 
 impl ApprovalState {

@@ -9,7 +9,7 @@ mod receipt;
 mod report;
 mod state;
 
-pub(crate) use approval_state::ApprovalState;
+pub(crate) use approval_state::{ApprovalState, RequestText};
 #[cfg(feature = "cache")]
 pub(crate) use cache::{Cache, CacheEntry, CacheSlot};
 pub(crate) use layer_config::LayerConfig;

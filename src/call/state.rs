@@ -20,7 +20,7 @@ use crate::policy::{CallPolicy, Limits, Policy};
 use crate::rejection::RejectionCode;
 use crate::screen::{Checks, Plan};
 use crate::verdict::Stage;
-use crate::wire::Route;
+use crate::wire::{Route, Signals};
 
 /// It travels in the request's extensions.
 pub(crate) struct Call {
@@ -49,6 +49,8 @@ pub(crate) struct State {
     pub(crate) plan: Plan,
     /// Those checks of the plan that apply, once somebody has asked.
     checks: Option<Arc<Checks>>,
+    /// What the prompt says besides its text, once a layer has read it.
+    pub(crate) prompt_signals: Option<Signals>,
     pub(crate) has_retried: bool,
     pub(crate) receipt: Option<Receipt>,
     /// What a rejection keeps of the provider's latest answer.

@@ -8,6 +8,7 @@ use tower::BoxError;
 
 use super::call::CallFlags;
 use super::messages::warn;
+use crate::gateway::{Deployment, deployment_warnings};
 use crate::policy::{CallPolicy, Policy, printable};
 use crate::screen::{Plan, describe};
 use crate::verdict::Stage;
@@ -27,6 +28,12 @@ impl Check {
         let policy = Policy::load(&self.call.policy)?;
         for warning in policy.warnings() {
             warn(&warning);
+        }
+        // A policy without providers is for layers in an application, which these do not concern.
+        if !policy.snapshot().model().providers.is_empty() {
+            for warning in deployment_warnings(&policy, Deployment::default()) {
+                warn(&warning);
+            }
         }
         let call = Arc::new(self.call.scope(&policy)?);
         let mut lines = vec![

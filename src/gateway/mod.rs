@@ -22,3 +22,4 @@ mod warnings;
 mod workers;
 
 pub(crate) use server::{Settings, serve};
+pub(crate) use warnings::{Deployment, deployment_warnings};

@@ -37,7 +37,10 @@ pub(super) async fn call_with_retry<E>(
     let resumed = call.approval.get().and_then(|state| state.resumed.as_ref());
     let mut saved = resumed.and_then(|resumed| resumed.saved_answer());
     let mut request_for_retry = None;
-    if saved.is_none() && call.answer_checks().may_retry() {
+    if saved.is_none()
+        && call.answer_checks().may_retry()
+        && !Box::pin(is_stored_by_provider(&call, &body)).await
+    {
         request_for_retry = Some(request.clone());
     }
     loop {
@@ -73,6 +76,24 @@ pub(super) async fn call_with_retry<E>(
             (Err(fault), _) => return Ok(reject_unreadable(&call, Stage::Answer, fault)),
         }
     }
+}
+
+/// Asking again would then add the turn to the provider's conversation twice.
+async fn is_stored_by_provider(call: &Arc<Call>, body: &Bytes) -> bool {
+    if let Some(signals) = call.state().prompt_signals {
+        return signals.is_stored_by_provider;
+    }
+    // No layer has read the prompt.
+    let (shared, body) = (call.clone(), body.clone());
+    let signals = offload(call.route.work_size(&body), move || {
+        let prompt = shared
+            .route
+            .read_prompt(body, shared.limits().request_bytes, false);
+        prompt.map(|event| event.signals).unwrap_or_default()
+    })
+    .await;
+    call.state().prompt_signals = Some(signals);
+    signals.is_stored_by_provider
 }
 
 /// Reads the response as what it is: an error, a whole answer, a held stream or a live one.

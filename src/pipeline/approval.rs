@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, Response, StatusCode};
 use tower::BoxError;
 
+use super::request_text;
 use super::respond::reject;
 use crate::approval::{
     Decision, DynStore, RequestDigest, SavedAnswer, SavedToolCall, SuspendedAnswer, SuspendedCall,
@@ -26,7 +27,7 @@ use crate::policy::Snapshot;
 use crate::random;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::screen::mask_for_reviewer;
-use crate::text::{Text, TextKind};
+use crate::text::TextKind;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
 
@@ -163,7 +164,7 @@ async fn suspend(
         return Err(store_is_down(stage));
     };
     let prompt = state.prompt.get().cloned().unwrap_or_default();
-    let size = prompt.len()
+    let size = prompt.body().len()
         + answer
             .as_ref()
             .map_or(0, |(_, transcript)| transcript.size());
@@ -171,7 +172,8 @@ async fn suspend(
     let (prompt, answer) = offload(size, move || {
         let answer =
             answer.map(|(headers, transcript)| suspended_answer(&shared, &headers, &transcript));
-        (prompt_texts(&shared, prompt), answer)
+        let prompt = request_text::read(&shared, prompt).map(|transcript| transcript.to_texts());
+        (prompt.unwrap_or_default(), answer)
     })
     .await;
     let mut context = call.policy.context.clone();
@@ -198,17 +200,6 @@ async fn suspend(
     )
     .await?;
     Ok(id)
-}
-
-fn prompt_texts(call: &Call, masked_body: Bytes) -> Vec<Text> {
-    match call
-        .route
-        .read_prompt(masked_body, call.limits().request_bytes)
-    {
-        Ok(event) => Transcript::of(event).to_texts(),
-        // A fetch has no body.
-        Err(_) => Vec::new(),
-    }
 }
 
 /// A tool gets its arguments unmasked, but a reviewer does not.

@@ -104,7 +104,12 @@ fn is_cacheable(call: &Call, request: &request::Parts) -> bool {
     let mut directives = items(&request.headers, CACHE_CONTROL);
     let bypasses = directives
         .any(|it| it.eq_ignore_ascii_case("no-store") || it.eq_ignore_ascii_case("no-cache"));
-    generates && is_known_caller && !is_resumed && !bypasses
+    // The same body asks something new once the state that it names has changed.
+    let is_repeatable = call
+        .state()
+        .prompt_signals
+        .is_some_and(|signals| !signals.names_provider_state);
+    generates && is_known_caller && is_repeatable && !is_resumed && !bypasses
 }
 
 async fn key(call: &Call, layer: &LayerConfig, request: &request::Parts, body: Bytes) -> [u8; 32] {

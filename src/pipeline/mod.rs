@@ -22,6 +22,7 @@ mod no_cache;
 mod prompt;
 mod provider_error;
 mod receipt;
+mod request_text;
 mod respond;
 mod run;
 

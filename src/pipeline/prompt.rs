@@ -8,6 +8,7 @@ use http::request::Parts;
 
 use super::approval::stop;
 use super::inner_service::InnerService;
+use super::request_text;
 use super::respond::reject_unreadable;
 use crate::body::GuardBody;
 use crate::call::Call;
@@ -19,7 +20,7 @@ use crate::rejection::Rejection;
 use crate::screen::{Plan, Screened, screen};
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
-use crate::wire::{Endpoint, Unreadable};
+use crate::wire::Unreadable;
 
 /// The body to send on, or the response that stops the call.
 pub(super) async fn screen_request<E>(
@@ -29,7 +30,8 @@ pub(super) async fn screen_request<E>(
     request: &mut Parts,
     body: Bytes,
 ) -> Result<Bytes, Box<Response<GuardBody>>> {
-    if call.route.endpoint == Endpoint::Fetch {
+    let text = request_text::of(call, &request.uri, body.clone());
+    if text.body.is_none() && text.query.is_none() {
         return Ok(body);
     }
     let refuse = |fault| Box::new(reject_unreadable(call, Stage::Prompt, fault));
@@ -38,7 +40,12 @@ pub(super) async fn screen_request<E>(
     room.resize(SCREENING_FACTOR * size)
         .await
         .map_err(|_| refuse(Unreadable::NoRoom))?;
-    let transcript = read(call, body).await.map_err(refuse)?;
+    let shared = call.clone();
+    let transcript = offload(size, move || request_text::read(&shared, text))
+        .await
+        .map_err(refuse)?;
+    call.state().prompt_signals = Some(transcript.queue[0].event.signals);
+    drop(body);
 
     let mut screened = screen_with(call, plan, transcript).await;
     if matches!(
@@ -56,31 +63,32 @@ pub(super) async fn screen_request<E>(
     }
     let findings = std::mem::take(&mut screened.findings);
     let is_edited = screened.transcript.is_edited();
-    let mut body = offload(screened.transcript.size(), move || screened.render(&[])).await;
+    let shared = call.clone();
+    let mut text = offload(size, move || {
+        request_text::write(&shared, screened.transcript)
+    })
+    .await;
     if is_edited {
-        body = room.attach(body);
-        body_changed(
-            &mut request.headers,
-            (!call.route.is_grpc()).then_some(body.len()),
-        );
+        if let Some(body) = text.body.take() {
+            body_changed(
+                &mut request.headers,
+                (!call.route.is_grpc()).then_some(body.len()),
+            );
+            text.body = Some(room.attach(body));
+        }
+        if let Some(query) = &text.query {
+            request.uri = request_text::with_query(&request.uri, query)
+                .ok_or_else(|| refuse(Unreadable::TooLarge))?;
+        }
     }
     if let Some(approval) = call.approval.get() {
-        approval.prompt.get_or_init(|| body.clone());
+        approval.prompt.get_or_init(|| text.clone());
     }
     if let Some(rejection) = Rejection::from_findings(Stage::Prompt, &findings) {
         return Err(stop(call, rejection, &findings, None).await.into());
     }
     call.pass(Stage::Prompt, &findings);
-    Ok(body)
-}
-
-async fn read(call: &Arc<Call>, body: Bytes) -> Result<Box<Transcript>, Unreadable> {
-    let call = call.clone();
-    offload(call.route.work_size(&body), move || {
-        let event = call.route.read_prompt(body, call.limits().request_bytes)?;
-        Ok(Transcript::of(event))
-    })
-    .await
+    Ok(text.body.unwrap_or_default())
 }
 
 async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> Screened {

@@ -142,6 +142,11 @@ impl Screened {
             };
             checked.edits = edits;
         }
+        if checked.edits.are_too_many(self.transcript.size()) {
+            return self
+                .findings
+                .push(check.not_checked(cx, "would change too many places"));
+        }
         self.findings.append(&mut checked.findings);
         if self.transcript.apply(checked.edits) {
             self.redactions

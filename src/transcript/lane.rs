@@ -21,7 +21,7 @@ pub(crate) struct Lane {
     /// The text is JSON that a user or a tool wrote. Checks read the values in it.
     pub(crate) is_json: bool,
     pub(crate) tool: Option<Box<Tool>>,
-    /// The first of the adjacent blocks that this is one of.
+    /// The first of two or more adjacent blocks that this is one of.
     pub(super) run: Option<LaneId>,
     /// The lane that this one repeats. Checks read only that, and both are edited alike.
     pub(super) copy_of: Option<LaneId>,
@@ -38,7 +38,7 @@ impl Lane {
             edits: Vec::new(),
             edited: None,
             is_json: false,
-            tool: (key.kind == LaneKind::Tool).then(Box::default),
+            tool: matches!(key.kind, LaneKind::Tool | LaneKind::EarlierCall).then(Box::default),
             run: None,
             copy_of: None,
             high_surrogate: None,
@@ -114,6 +114,12 @@ impl Lane {
         if self.is_edited() && self.edited.is_none() {
             self.edited = Some(splice_text(&self.text, &self.edits).into());
         }
+    }
+
+    /// In order. Their ranges count in the text as it was written.
+    #[cfg(feature = "cli")]
+    pub(crate) fn edits(&self) -> &[Edit] {
+        &self.edits
     }
 
     /// The edits inside `range`, relative to it.

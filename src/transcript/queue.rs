@@ -159,8 +159,8 @@ impl Transcript {
 
     /// Applies a check's edits to complete lanes, and says whether there were any.
     pub(crate) fn apply(&mut self, edits: Edits) -> bool {
-        let has_edits = !edits.0.is_empty();
-        for (id, edits) in edits.0 {
+        let has_edits = !edits.by_lane.is_empty();
+        for (id, edits) in edits.by_lane {
             self.lanes[id].edit_current(edits);
         }
         self.is_edited |= has_edits;
@@ -269,7 +269,8 @@ impl Transcript {
             .collect()
     }
 
-    fn add(&mut self, mut event: Event) {
+    /// Adds an event whose size is already checked.
+    pub(crate) fn add(&mut self, mut event: Event) {
         let spans = std::mem::take(&mut event.spans);
         let text_size: usize = spans
             .iter()
@@ -288,6 +289,7 @@ impl Transcript {
             let same_call = previous
                 .filter(|&id| span.lane.kind == LaneKind::Tool && self.lanes[id].key == span.lane);
             if let Some(id) = same_call.or_else(|| self.lane_for(span.lane)) {
+                self.is_edited |= span.piece == Piece::Withdrawn;
                 let halves = event.cut_pairs(&span);
                 parts.push(append(&mut self.lanes[id], id, halves, span));
             }
@@ -365,6 +367,10 @@ fn append(
             .add_name(&std::mem::take(&mut text), hosted),
         Piece::Path => lane.tool.get_or_insert_default().path = Some(std::mem::take(&mut text)),
         Piece::Json => lane.is_json = true,
+        Piece::Withdrawn => lane.edit_written(Edit {
+            range: 0..text.len(),
+            with: String::new(),
+        }),
         Piece::Text => {
             if let Some(high) = lane.high_surrogate.take() {
                 match low.and_then(|low| char::decode_utf16([high, low]).next()?.ok()) {

@@ -26,10 +26,15 @@ impl Transcript {
                 open.remove(&lane.key.choice);
             } else if lane.key.joins {
                 let first = *open.entry(lane.key.choice).or_insert(id);
-                lane.run = Some(first);
+
                 if first != id {
                     runs.entry(first).or_insert_with(|| vec![first]).push(id);
                 }
+            }
+        }
+        for (&first, members) in &runs {
+            for &id in members {
+                self.lanes[id].run = Some(first);
             }
         }
         self.runs = runs.into_values().collect();
@@ -123,7 +128,7 @@ impl Transcript {
                 LaneKind::Refusal => TextKind::Refusal,
                 LaneKind::Reasoning => TextKind::Reasoning,
                 LaneKind::Tool => TextKind::ToolArgument,
-                LaneKind::Auxiliary | LaneKind::MaskOnly => TextKind::Other,
+                _ => TextKind::Other,
             };
             texts.push(Text {
                 kind,
@@ -154,10 +159,7 @@ impl Transcript {
     fn visit_public(&self, mut visit: impl FnMut(About<'_>, Option<&TextRef<'_>>)) {
         for (id, lane) in self.originals() {
             let mut has_text = false;
-            for text in lane
-                .texts(id)
-                .filter(|text| text.about.kind != LaneKind::MaskOnly)
-            {
+            for text in lane.texts(id).filter(|text| is_public(text.about.kind)) {
                 visit(text.about, Some(&text));
                 has_text = true;
             }
@@ -166,4 +168,8 @@ impl Transcript {
             }
         }
     }
+}
+
+fn is_public(kind: LaneKind) -> bool {
+    !matches!(kind, LaneKind::MaskOnly | LaneKind::EarlierCall)
 }

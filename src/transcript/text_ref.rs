@@ -15,6 +15,11 @@ const PLAIN_KEY: usize = 24;
 /// A shorter number holds nothing to mask.
 const SHORTEST_NUMBER: usize = 4;
 
+/// Each edit takes some 250 bytes until it is spliced. Past this many, those within `NEAR` bytes of
+/// each other become one, at the price that the text between them is escaped anew.
+const MANY_EDITS: usize = 4096;
+const NEAR: usize = 64;
+
 /// What a text is. Of a stream's text, this is known before the text itself.
 #[derive(Clone, Copy)]
 pub(crate) struct About<'a> {
@@ -45,14 +50,16 @@ pub(crate) struct TextRef<'a> {
 
 enum Place<'a> {
     Lane(LaneId),
-    /// A JSON string, whose inside is `written` from `start` on.
+    /// A string in the lane's `json`, whose inside is `written` from `start` on.
     String {
         lane: LaneId,
+        json: &'a str,
         start: usize,
         written: &'a str,
     },
     Number {
         lane: LaneId,
+        json: &'a str,
         range: Range<usize>,
     },
     /// Lanes one after another, each with its place in the joined text.
@@ -91,7 +98,7 @@ impl<'a> TextRef<'a> {
         }
     }
 
-    /// Keys and numbers are only masked, and those of a tool's arguments not even that.
+    /// Keys and numbers are only masked.
     fn leaf(id: LaneId, lane: &'a Lane, leaf: Leaf<'a>) -> Option<Self> {
         let Leaf {
             kind,
@@ -108,18 +115,21 @@ impl<'a> TextRef<'a> {
                 LeafKind::Key => is_name && written.len() < PLAIN_KEY,
                 _ => written.len() < SHORTEST_NUMBER,
             };
-            if is_plain || about.tool.is_some() {
+            if is_plain {
                 return None;
             }
             about.kind = LaneKind::MaskOnly;
         }
+        let json = lane.current();
         let place = match kind {
             LeafKind::Number => Place::Number {
                 lane: id,
+                json,
                 range: start..start + written.len(),
             },
             _ => Place::String {
                 lane: id,
+                json,
                 start,
                 written,
             },
@@ -166,7 +176,10 @@ impl Lane {
 
 /// What one check wants changed, by lane.
 #[derive(Default)]
-pub(crate) struct Edits(pub(super) BTreeMap<LaneId, Vec<Edit>>);
+pub(crate) struct Edits {
+    pub(super) by_lane: BTreeMap<LaneId, Vec<Edit>>,
+    count: usize,
+}
 
 impl Edits {
     /// Adds edits to `text`, which are in order and do not overlap.
@@ -178,19 +191,23 @@ impl Edits {
                 ..text.text.ceil_char_boundary(edit.range.end);
             let edit = Edit { range, ..edit };
             match &text.place {
-                Place::Lane(lane) => self.push(*lane, edit),
+                // The edits of a joined text may yet reach into what lies between those of its blocks.
+                Place::Lane(lane) if text.run.is_some() => self.push(*lane, edit),
+                Place::Lane(lane) => self.push_or_extend(*lane, &text.text, edit),
                 Place::String {
                     lane,
+                    json,
                     start,
                     written,
                 } => {
                     let editor = string_editor
                         .get_or_insert_with(|| StringEditor::new(written.as_bytes(), *start));
-                    self.push(*lane, editor.written_edit(edit));
+                    self.push_or_extend(*lane, json, editor.written_edit(edit));
                 }
-                Place::Number { lane, range } => {
-                    self.push(
+                Place::Number { lane, json, range } => {
+                    self.push_or_extend(
                         *lane,
+                        json,
                         Edit {
                             range: range.clone(),
                             with: to_json(&edit.with),
@@ -226,7 +243,31 @@ impl Edits {
         }
     }
 
+    /// Whether there are so many that they would take many times the memory of a body of `size`.
+    pub(crate) fn are_too_many(&self, size: usize) -> bool {
+        self.count > 8 * MANY_EDITS + size / NEAR
+    }
+
+    /// Once there are very many edits, one that is near the last becomes part of that.
+    fn push_or_extend(&mut self, lane: LaneId, lane_text: &str, edit: Edit) {
+        if self.count >= MANY_EDITS
+            && let Some(last) = self
+                .by_lane
+                .get_mut(&lane)
+                .and_then(|edits| edits.last_mut())
+            && (last.range.end..last.range.end + NEAR).contains(&edit.range.start)
+        {
+            last.with
+                .push_str(&lane_text[last.range.end..edit.range.start]);
+            last.with.push_str(&edit.with);
+            last.range.end = edit.range.end;
+            return;
+        }
+        self.push(lane, edit);
+    }
+
     fn push(&mut self, lane: LaneId, edit: Edit) {
-        self.0.entry(lane).or_default().push(edit);
+        self.by_lane.entry(lane).or_default().push(edit);
+        self.count += 1;
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::json::code_unit;
+use super::query;
 use crate::text::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +16,8 @@ pub(crate) enum LaneKind {
     Refusal,
     Reasoning,
     Tool,
+    /// The arguments of a tool call in a prompt's history. Only placeholders concern them.
+    EarlierCall,
     /// Delivered beside the prose: a citation, a hosted tool's result, an unknown field.
     Auxiliary,
     /// Not written by the model: an error, or the request repeated. It is only masked.
@@ -144,6 +147,8 @@ pub(crate) enum Slot {
     Json(Range<usize>),
     /// Plain text, with what must stand for a line break in it.
     Plain(Range<usize>, &'static str),
+    /// A value in a URL's query.
+    Query(Range<usize>),
     /// The nth screened string of a protobuf message.
     #[cfg(feature = "grpc")]
     Field(usize),
@@ -157,6 +162,8 @@ pub(crate) enum Piece {
     Text,
     /// A tool's name. `hosted` tools are run by the provider.
     Name { hosted: bool },
+    /// Text that must not reach the other side at all.
+    Withdrawn,
     /// JSON that a user or a tool wrote, as it is written. The values in it are the texts.
     Json,
     /// The place among a tool's arguments of the one value that this lane holds.
@@ -237,10 +244,8 @@ pub(crate) struct Signals {
     /// The caller got it before resuming the stream, so it is screened and not sent again.
     pub(crate) already_delivered: bool,
     /// The prompt builds on state that changes at the provider, so the same body asks something new.
-    #[allow(dead_code)]
     pub(crate) names_provider_state: bool,
     /// The provider adds the prompt and its answer to a conversation, so asking again would repeat the turn.
-    #[allow(dead_code)]
     pub(crate) is_stored_by_provider: bool,
 }
 
@@ -310,6 +315,17 @@ impl Event {
             0..text.len(),
             "\n",
         );
+        event
+    }
+
+    /// The values of a URL's query, as the user's latest turns.
+    pub(crate) fn of_query(written: &str) -> Self {
+        let mut event = Self::blank(Bytes::copy_from_slice(written.as_bytes()));
+        for (number, range) in (0..).zip(query::values(&event.raw)) {
+            let lane = LaneKey::USER.with_choice(u64::MAX - number);
+            let value = query::decode(&event.raw[range.clone()]);
+            event.spans.push(Span::new(lane, value, Slot::Query(range)));
+        }
         event
     }
 

@@ -12,6 +12,7 @@ mod dialect;
 mod event;
 mod framing;
 mod json;
+mod query;
 mod route;
 mod splice;
 mod unreadable;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::event::Reencode;
 use super::event::{Event, HintPlace, HintSlot, Slot};
 use super::json::{Cursor, to_json};
+use super::query;
 use crate::verdict::Hint;
 
 /// Replaces a range of a text.
@@ -111,6 +112,13 @@ impl Event {
                         with,
                     });
                 }
+            }
+            Slot::Query(value) => {
+                let edited = splice_text(&query::decode(&self.raw[value.clone()]), &edits);
+                raw_edits.push(Edit {
+                    range: value.clone(),
+                    with: query::encode(&edited),
+                });
             }
             #[cfg(feature = "grpc")]
             Slot::Field(_) => {}

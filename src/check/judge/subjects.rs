@@ -6,7 +6,7 @@ use super::ask::Subject;
 use super::ruling::comparable;
 use crate::policy::CallPolicy;
 use crate::transcript::{Choice, Transcript};
-use crate::wire::{Leaf, LeafKind, Leaves};
+use crate::wire::{LaneKind, Leaf, LeafKind, Leaves};
 
 /// Each choice's finished text, or in a tool step the arguments of its writing calls.
 pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Subject> {
@@ -43,11 +43,7 @@ pub(crate) fn is_too_short(policy: &CallPolicy, transcript: &Transcript) -> bool
 fn writes(policy: &CallPolicy, transcript: &Transcript) -> Vec<String> {
     let mut by_choice: BTreeMap<u64, String> = BTreeMap::new();
     for text in transcript.texts() {
-        if text
-            .about
-            .tool
-            .is_some_and(|tool| !policy.only_reads(&tool.name))
-        {
+        if text.about.kind == LaneKind::Tool && !policy.only_reads(text.about.tool_name()) {
             add_value(
                 policy,
                 by_choice.entry(text.about.choice).or_default(),

@@ -76,8 +76,16 @@ fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
 
 fn prompt_block(collector: &mut SpanCollector<'_>, lane: LaneKey, block: Value<'_>) {
     match &*block.tag("type") {
-        block_type if is_tool_call(block_type) => {}
-        "thinking" | "compaction" if !block.tag("signature").is_empty() => {}
+        block_type if is_tool_call(block_type) => {
+            for (_, input) in block.entries().filter(|(key, _)| key == "input") {
+                collector.earlier_call(lane, input);
+            }
+        }
+        "thinking" | "compaction" if !block.tag("signature").is_empty() => {
+            if let Some(thinking) = block.get("thinking") {
+                collector.signed_reasoning(thinking);
+            }
+        }
         block_type if block_type.ends_with("_result") => {
             let lane = collector.turn(Role::Tool);
             for (key, value) in block.fields() {

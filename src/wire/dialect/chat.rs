@@ -73,15 +73,28 @@ pub(crate) fn turn(collector: &mut SpanCollector<'_>, message: Value<'_>) {
     for (key, value) in collector.fields(lane, message) {
         match &*key {
             "content" => collector.content(lane, value),
-            "tool_calls" | "function_call" => {}
+            "tool_calls" | "function_call" => earlier_calls(collector, lane, value),
             "reasoning_details" | "thinking_blocks" => {
                 for detail in value.each() {
                     if detail.tag("signature").is_empty() {
                         collector.unknown(lane, detail);
+                    } else if let Some(thinking) = detail.get("thinking") {
+                        collector.signed_reasoning(thinking);
                     }
                 }
             }
             _ => collector.other(lane, &key, value),
+        }
+    }
+}
+
+/// `calls` is a list of tool calls, one of them, or the function in one.
+fn earlier_calls(collector: &mut SpanCollector<'_>, lane: LaneKey, calls: Value<'_>) {
+    for (key, value) in calls.each().flat_map(Value::entries) {
+        match &*key {
+            "function" | "custom" => earlier_calls(collector, lane, value),
+            "arguments" | "input" => collector.earlier_call(lane, value),
+            _ => {}
         }
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct SpanCollector<'a> {
     pub(crate) signals: Signals,
     /// This is a whole body, not an event of a stream.
     pub(crate) whole: bool,
+    /// The arguments of a prompt's earlier tool calls are located too.
+    pub(crate) reads_earlier_calls: bool,
     /// The first reason to refuse the document.
     fault: Option<Unreadable>,
     /// The last number given to a turn or a tool call.
@@ -62,6 +64,7 @@ impl<'a> SpanCollector<'a> {
             event,
             signals: Signals::default(),
             whole,
+            reads_earlier_calls: false,
             fault: None,
             serial: 0,
             max_spans: FREE_SPANS + text.len() / BYTES_PER_SPAN,
@@ -252,6 +255,30 @@ impl<'a> SpanCollector<'a> {
                 _ if is_media(part, &key, value) => {}
                 _ => self.other(lane, &key, value),
             }
+        }
+    }
+
+    /// The text of signed reasoning in a prompt, which must stay as it is. One that we masked no
+    /// longer fits its signature, and is emptied: the provider takes that for a block it omitted.
+    pub(crate) fn signed_reasoning(&mut self, text: Value<'_>) {
+        if let Some(decoded) = text.as_str().filter(|decoded| decoded.contains("***")) {
+            let Range { start, end } = text.range();
+            let span = Span::new(LaneKey::MASK_ONLY, decoded, Slot::Json(start + 1..end - 1));
+            self.add(Span {
+                piece: Piece::Withdrawn,
+                ..span
+            });
+        }
+    }
+
+    /// The arguments of a tool call in a prompt's history, as JSON or as JSON in a string.
+    pub(crate) fn earlier_call(&mut self, turn: LaneKey, arguments: Value<'_>) {
+        if self.reads_earlier_calls {
+            let lane = LaneKey {
+                role: Role::Assistant,
+                ..turn.of_kind(LaneKind::EarlierCall)
+            };
+            self.data(lane, arguments);
         }
     }
 

@@ -112,7 +112,14 @@ fn prompt_part(collector: &mut SpanCollector<'_>, lane: LaneKey, part: Value<'_>
         match &*plain(&key) {
             "text" if is_signed && part.flag("thought") => {}
             "text" => collector.text(lane.joining(), value),
-            "functioncall" | "toolcall" | "executablecode" => {}
+            "functioncall" | "toolcall" | "executablecode" => {
+                for (_, arguments) in value
+                    .entries()
+                    .filter(|(key, _)| key == "args" || key == "code")
+                {
+                    collector.earlier_call(lane, arguments);
+                }
+            }
             "filedata" | "inlinedata" => display_name(collector, lane, value),
             "functionresponse" | "toolresponse" | "codeexecutionresult" => {
                 for (key, value) in collector.fields(result, value) {

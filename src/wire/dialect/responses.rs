@@ -121,6 +121,10 @@ fn reuses_container(tool: Value<'_>) -> bool {
 fn input_item(collector: &mut SpanCollector<'_>, item: Value<'_>) {
     let item_type = item.tag("type");
     let is_call = is_hosted(&item_type).is_some();
+    if is_hosted(&item_type) == Some(false) {
+        // Calling a tool is a turn of the model, though the item's texts are the tool's.
+        collector.turn(Role::Assistant);
+    }
     let lane = match &*item_type {
         "reasoning" | "compaction" => collector.turn(Role::Assistant),
         "mcp_list_tools" | "additional_tools" | "tool_search_output" | "configuration_update" => {
@@ -132,7 +136,8 @@ fn input_item(collector: &mut SpanCollector<'_>, item: Value<'_>) {
     for (key, value) in collector.fields(lane, item) {
         match &*key {
             "content" | "output" => collector.content(lane, value),
-            _ if is_call && (is_argument(&key) || is_call_detail(&item_type, &key)) => {}
+            _ if is_call && is_argument(&key) => collector.earlier_call(lane, value),
+            _ if is_call && is_call_detail(&item_type, &key) => {}
             _ => collector.other(lane, &key, value),
         }
     }

@@ -51,6 +51,11 @@ impl Route {
         self.is_grpc() && !self.streams
     }
 
+    /// An application's own JSON or text, whose query may hold a prompt too.
+    pub(crate) fn is_own(&self) -> bool {
+        matches!(self.codec, Codec::Paths(_) | Codec::Text)
+    }
+
     pub(crate) fn is_text(&self) -> bool {
         matches!(self.codec, Codec::Text)
     }

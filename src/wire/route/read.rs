@@ -13,7 +13,12 @@ use crate::wire::unreadable::Unreadable;
 impl Route {
     /// Locates a request's text. `limit` bounds what a compressed gRPC message may inflate to.
     #[cfg_attr(not(feature = "grpc"), expect(unused_variables))]
-    pub(crate) fn read_prompt(&self, body: Bytes, limit: usize) -> Result<Event, Unreadable> {
+    pub(crate) fn read_prompt(
+        &self,
+        body: Bytes,
+        limit: usize,
+        with_earlier_calls: bool,
+    ) -> Result<Event, Unreadable> {
         #[cfg(feature = "grpc")]
         if let Codec::Grpc(method) = &self.codec {
             return method.read_prompt(body, limit);
@@ -25,6 +30,7 @@ impl Route {
             return Ok(event);
         }
         SpanCollector::run(&mut event, text, 0..text.len(), true, |collector, root| {
+            collector.reads_earlier_calls = with_earlier_calls;
             self.walk_prompt(collector, root)
         })?;
         Ok(event)

@@ -1,0 +1,56 @@
+//! A request as a transcript, and back: its body, and on an application's own route its query.
+
+use bytes::Bytes;
+use http::Uri;
+
+use crate::call::{Call, RequestText};
+use crate::transcript::Transcript;
+use crate::wire::{Endpoint, Event, Unreadable};
+
+/// What there is to screen of a request. A fetch has no body.
+pub(super) fn of(call: &Call, uri: &Uri, body: Bytes) -> RequestText {
+    RequestText {
+        body: (call.route.endpoint != Endpoint::Fetch).then_some(body),
+        query: uri
+            .query()
+            .filter(|_| call.route.is_own())
+            .map(str::to_owned),
+    }
+}
+
+/// The body is the first event, and the query the second if there is one.
+pub(super) fn read(call: &Call, text: RequestText) -> Result<Box<Transcript>, Unreadable> {
+    let event = match text.body {
+        Some(body) => call
+            .route
+            .read_prompt(body, call.limits().request_bytes, false)?,
+        None => Event::default(),
+    };
+    let mut transcript = Transcript::of(event);
+    if let Some(query) = text.query {
+        transcript.add(Event::of_query(&query));
+    }
+    Ok(transcript)
+}
+
+/// The request with the checks' edits. This takes the transcript, so that a large one is also freed
+/// where this runs.
+#[expect(clippy::boxed_local)]
+pub(super) fn write(call: &Call, transcript: Box<Transcript>) -> RequestText {
+    let render = |at| {
+        transcript
+            .queue
+            .get(at)
+            .map(|queued| transcript.render_one(queued, &[]))
+    };
+    RequestText {
+        body: render(0).filter(|_| call.route.endpoint != Endpoint::Fetch),
+        query: render(1).map(|query| String::from_utf8_lossy(&query).into_owned()),
+    }
+}
+
+pub(super) fn with_query(uri: &Uri, query: &str) -> Option<Uri> {
+    let mut parts = uri.clone().into_parts();
+    parts.path_and_query = Some(format!("{}?{query}", uri.path()).parse().ok()?);
+    Uri::from_parts(parts).ok()
+}
