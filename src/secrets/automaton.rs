@@ -11,7 +11,7 @@ use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 use super::candidate::Candidate;
 use super::catalogue::{PRIVATE_KEY, RULES};
 use super::confirm::{confirm, holds_key};
-use super::mask::{Mask, ends_with_escape, escape_rest};
+use super::mask::{MASK, Mask, ends_with_escape, escape_rest};
 use super::personal::Personal;
 use super::prefilter::SecretPrefilter;
 
@@ -371,7 +371,7 @@ impl Automaton {
         let before = &window.text.as_bytes()[start.saturating_sub(CONTEXT)..body];
         let from = secret.start.max(escape_rest(before, candidate.body));
         let range = longest.body + from..longest.body + secret.end;
-        (from < secret.end).then(|| Mask::new(range, before, &candidate.body[..secret.end]))
+        (from < secret.end).then(|| Mask { range, with: MASK })
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use super::automaton::{Automaton, CONTEXT, Run, Window};
+use super::json_numbers::{JsonNumbers, Number};
 use super::mask::{MASK, Mask, join_overlaps};
 use super::personal::Personal;
 
@@ -37,6 +38,22 @@ impl Detector {
         let mut runs = Vec::new();
         for automaton in &self.0 {
             automaton.feed(&mut runs, Window { text, base: 0 }, 0, true, &mut masks);
+        }
+        if masks.iter().any(|mask| {
+            text[mask.range.clone()]
+                .bytes()
+                .all(|byte| b"0123456789.eE+-".contains(&byte))
+        }) {
+            let mut json = JsonNumbers::default();
+            let mut numbers: Vec<_> = text
+                .bytes()
+                .enumerate()
+                .filter_map(|(at, byte)| json.read(byte, at))
+                .collect();
+            if let Some(number) = json.finish() {
+                numbers.push(number);
+            }
+            quote_numbers(&mut masks, &numbers);
         }
         join_overlaps(&mut masks);
         masks
@@ -95,6 +112,21 @@ impl Detector {
     }
 }
 
+/// Makes a string of each JSON number that has a mask in it.
+fn quote_numbers(masks: &mut [Mask], numbers: &[Number]) {
+    for mask in masks {
+        let at = numbers.partition_point(|number| number.range.end < mask.range.end);
+        if let Some(number) = numbers.get(at)
+            && number.range.start <= mask.range.start
+        {
+            *mask = Mask {
+                range: number.range.clone(),
+                with: number.mask(),
+            };
+        }
+    }
+}
+
 /// Finds what `Detector::find` would, however the text is cut.
 #[derive(Default)]
 pub(crate) struct Scanner {
@@ -103,6 +135,8 @@ pub(crate) struct Scanner {
     base: usize,
     runs: Vec<Vec<Run>>,
     masks: Vec<Mask>,
+    json: JsonNumbers,
+    numbers: Vec<Number>,
     held_from: usize,
     settled: usize,
 }
@@ -126,6 +160,17 @@ impl Scanner {
             );
         }
         let fed = self.base + self.text.len();
+        // The built-in secrets are never a JSON number.
+        if detector.0.len() > 2 {
+            for (byte, offset) in text.bytes().zip(self.base + at..) {
+                if let Some(number) = self.json.read(byte, offset) {
+                    self.numbers.push(number);
+                }
+            }
+            if end && let Some(number) = self.json.finish() {
+                self.numbers.push(number);
+            }
+        }
         let oldest = self
             .runs
             .iter()
@@ -171,10 +216,19 @@ impl Scanner {
     }
 
     fn settle(&mut self, held_from: usize) -> Vec<Mask> {
+        let mut held_from = held_from.min(self.json.open_from().unwrap_or(usize::MAX));
+        let passed = self
+            .numbers
+            .partition_point(|number| number.range.end <= held_from);
+        if let Some(number) = self.numbers.get(passed) {
+            held_from = held_from.min(number.range.start);
+        }
         if held_from <= self.held_from {
             return Vec::new();
         }
         self.held_from = held_from;
+        quote_numbers(&mut self.masks, &self.numbers);
+        self.numbers.drain(..passed);
         join_overlaps(&mut self.masks);
         let complete = self
             .masks

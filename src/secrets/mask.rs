@@ -1,4 +1,4 @@
-//! What replaces a secret, such that JSON inside a text stays JSON.
+//! What replaces a secret, and the JSON escapes that a mask must not cut.
 
 use std::ops::Range;
 
@@ -8,25 +8,6 @@ pub(crate) const MASK: &str = "***";
 pub(crate) struct Mask {
     pub(crate) range: Range<usize>,
     pub(crate) with: &'static str,
-}
-
-impl Mask {
-    /// The mask of `secret`, which follows `before`. A member's number becomes a string.
-    pub(super) fn new(range: Range<usize>, before: &[u8], secret: &str) -> Self {
-        let name = before
-            .trim_ascii_end()
-            .strip_suffix(b"\":")
-            .filter(|_| secret.bytes().all(|it| it.is_ascii_digit()));
-        // A quote that follows no name opens a string.
-        let is_name = |last: &u8| last.is_ascii_alphanumeric() || *last == b'_' || !last.is_ascii();
-        let with = match name {
-            Some([.., last]) if is_name(last) => r#""***""#,
-            Some([.., last, b'\\']) if is_name(last) => r#"\"***\""#,
-            Some([.., last, b'\\', b'\\', b'\\']) if is_name(last) => r#"\\\"***\\\""#,
-            _ => MASK,
-        };
-        Self { range, with }
-    }
 }
 
 /// Sorts masks, and makes one of those that overlap.

@@ -10,6 +10,7 @@ mod candidate;
 mod catalogue;
 mod confirm;
 mod detector;
+mod json_numbers;
 mod mask;
 mod personal;
 mod prefilter;
