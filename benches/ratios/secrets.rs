@@ -1,8 +1,4 @@
-//! The secret detector against one `regex` alternation of its own patterns.
-
-#[allow(dead_code, reason = "the baseline needs the patterns only")]
-#[path = "../../src/secrets/catalogue.rs"]
-mod catalogue;
+//! The secret detector against one `regex` alternation of the patterns of release 0.1.0.
 
 use tower_guardrails::Policy;
 
@@ -10,13 +6,8 @@ use crate::corpus;
 use crate::measure::{Target, race, report};
 
 pub(crate) fn run() {
-    let rules = catalogue::RULES
-        .iter()
-        .map(|rule| format!("(?:{})(?:{})", rule.lead, rule.body));
-    let alternation = rules
-        .chain([catalogue::PRIVATE_KEY.to_owned()])
-        .collect::<Vec<_>>()
-        .join("|");
+    let patterns: Vec<_> = include_str!("released_patterns.txt").lines().collect();
+    let alternation = patterns.join("|");
     let baseline = regex::bytes::RegexBuilder::new(&alternation)
         .unicode(false)
         .build()
