@@ -9,11 +9,12 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use super::candidate::Candidate;
-use super::catalogue::{PRIVATE_KEY, RULES};
-use super::confirm::{confirm, holds_key};
+use super::catalogue::RULES;
+use super::confirm::confirm;
 use super::mask::{MASK, Mask, ends_with_escape, escape_rest};
 use super::personal::Personal;
 use super::prefilter::SecretPrefilter;
+use super::private_key;
 
 /// The most memory that one pattern may take, compiled or while it is compiled.
 const MAX_BYTES: usize = 8 << 20;
@@ -84,7 +85,7 @@ impl Automaton {
     }
 
     pub(super) fn private_key() -> Self {
-        Self::built_in(Set::PrivateKey, [PRIVATE_KEY.to_owned()])
+        Self::built_in(Set::PrivateKey, [private_key::BEGIN.to_owned()])
     }
 
     pub(super) fn personal(kind: Personal) -> Self {
@@ -365,7 +366,6 @@ impl Automaton {
         let secret = match self.set {
             Set::Catalogue => confirm(RULES[longest.rule].check, &candidate)?,
             Set::Personal(kind) => kind.confirm(&candidate)?,
-            Set::PrivateKey if !holds_key(candidate.body) => return None,
             Set::PrivateKey | Set::Operator => 0..candidate.body.len(),
         };
         let before = &window.text.as_bytes()[start.saturating_sub(CONTEXT)..body];

@@ -1,4 +1,4 @@
-//! The built-in patterns. This file holds data only: the benchmark builds its baseline from it.
+//! The built-in patterns.
 
 /// A secret is a lead, which stays and need not be held back, and a body, which is masked once it is confirmed.
 /// Patterns match bytes, and `\b` also holds after `_`, a JSON escape or a percent escape.
@@ -165,23 +165,3 @@ pub(super) const RULES: &[Rule] = &[
     ),
     rule(ASSIGNMENT, VALUE, Check::Assigned),
 ];
-
-/// What may stand between the lines of a private key.
-macro_rules! line_break {
-    () => {
-        r"\s|\\+[nr]|<br ?/?>|&#1[03];"
-    };
-}
-
-/// A private-key block has no lead: it is masked whole. The second branch is a block that was cut off.
-pub(super) const PRIVATE_KEY: &str = concat!(
-    r"----[ -]BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?[ -]----",
-    r"(?:(?:",
-    line_break!(),
-    r")*(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\<]*)*",
-    r#"(?:(?:[A-Za-z0-9+/=\\"',>#]|"#,
-    line_break!(),
-    r")*----[ -]END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?[ -]----|(?:(?:",
-    line_break!(),
-    r")*[A-Za-z0-9+/=]{16}[A-Za-z0-9+/=]*)+(?:(?:\r?\n|(?:\\r)?\\n)[A-Za-z0-9+/=]+)?)",
-);

@@ -35,17 +35,6 @@ pub(super) fn confirm(check: Check, candidate: &Candidate<'_>) -> Option<Range<u
     Some(0..length?)
 }
 
-/// Whether a private-key block holds a key, unlike a sentence that names its first and its last line.
-pub(super) fn holds_key(block: &str) -> bool {
-    let inside = block.split("----").nth(2).unwrap_or_default();
-    inside
-        .bytes()
-        .any(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
-        || inside
-            .split(|c: char| !c.is_ascii_lowercase())
-            .any(|run| run.len() >= 16)
-}
-
 fn is_token(token: &str) -> bool {
     let numbered = token.len() >= 16 && token.bytes().any(|byte| byte.is_ascii_digit());
     token.len() >= 8

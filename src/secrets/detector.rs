@@ -7,9 +7,13 @@ use super::automaton::{Automaton, CONTEXT, Run, Window};
 use super::json_numbers::{JsonNumbers, Number};
 use super::mask::{MASK, Mask, join_overlaps};
 use super::personal::Personal;
+use super::private_key::KeyBlock;
 
 /// The longest string that is masked for its name alone.
 const MAX_ASSIGNED: usize = 16 << 10;
+
+/// The place of the private keys' `BEGIN` lines among the automata.
+const BEGIN_LINES: usize = 1;
 
 /// The catalogue comes first.
 pub(crate) struct Detector(Vec<Arc<Automaton>>);
@@ -36,8 +40,13 @@ impl Detector {
     pub(crate) fn find(&self, text: &str) -> Vec<Mask> {
         let mut masks = Vec::new();
         let mut runs = Vec::new();
-        for automaton in &self.0 {
-            automaton.feed(&mut runs, Window { text, base: 0 }, 0, true, &mut masks);
+        let window = Window { text, base: 0 };
+        for (number, automaton) in self.0.iter().enumerate() {
+            let known = masks.len();
+            automaton.feed(&mut runs, window, 0, true, &mut masks);
+            if number == BEGIN_LINES {
+                read_keys(&mut Vec::new(), window, true, &mut masks, known);
+            }
         }
         if masks.iter().any(|mask| {
             text[mask.range.clone()]
@@ -112,6 +121,31 @@ impl Detector {
     }
 }
 
+/// Opens a block for each `BEGIN` line, which are the masks from `known` on, and masks the blocks that are over.
+fn read_keys(
+    blocks: &mut Vec<(usize, KeyBlock)>,
+    window: Window<'_>,
+    end: bool,
+    masks: &mut Vec<Mask>,
+    known: usize,
+) {
+    for line in masks.drain(known..) {
+        blocks.push((line.range.start, KeyBlock::new(line.range.len())));
+    }
+    blocks.retain_mut(|(start, block)| {
+        block.read(&window.text[*start - window.base..], end);
+        if block.is_over()
+            && let Some(length) = block.length()
+        {
+            masks.push(Mask {
+                range: *start..*start + length,
+                with: MASK,
+            });
+        }
+        !block.is_over()
+    });
+}
+
 /// Makes a string of each JSON number that has a mask in it.
 fn quote_numbers(masks: &mut [Mask], numbers: &[Number]) {
     for mask in masks {
@@ -135,6 +169,7 @@ pub(crate) struct Scanner {
     base: usize,
     runs: Vec<Vec<Run>>,
     masks: Vec<Mask>,
+    keys: Vec<(usize, KeyBlock)>,
     json: JsonNumbers,
     numbers: Vec<Number>,
     held_from: usize,
@@ -147,17 +182,16 @@ impl Scanner {
         let at = self.text.len();
         self.text.push_str(text);
         self.runs.resize(detector.0.len(), Vec::new());
-        for (automaton, runs) in detector.0.iter().zip(&mut self.runs) {
-            automaton.feed(
-                runs,
-                Window {
-                    text: &self.text,
-                    base: self.base,
-                },
-                at,
-                end,
-                &mut self.masks,
-            );
+        let window = Window {
+            text: &self.text,
+            base: self.base,
+        };
+        for (number, (automaton, runs)) in detector.0.iter().zip(&mut self.runs).enumerate() {
+            let known = self.masks.len();
+            automaton.feed(runs, window, at, end, &mut self.masks);
+            if number == BEGIN_LINES {
+                read_keys(&mut self.keys, window, end, &mut self.masks, known);
+            }
         }
         let fed = self.base + self.text.len();
         // The built-in secrets are never a JSON number.
@@ -171,13 +205,13 @@ impl Scanner {
                 self.numbers.push(number);
             }
         }
+        let key = self.keys.first().map_or(fed, |(start, _)| *start);
         let oldest = self
             .runs
             .iter()
             .flatten()
             .map(|run| run.start)
-            .min()
-            .unwrap_or(fed);
+            .fold(key, usize::min);
         let unneeded = self
             .text
             .floor_char_boundary((oldest - self.base).saturating_sub(CONTEXT));
@@ -190,8 +224,7 @@ impl Scanner {
                 .iter()
                 .flatten()
                 .filter_map(Run::holds_from)
-                .min()
-                .unwrap_or(fed),
+                .fold(key, usize::min),
         )
     }
 

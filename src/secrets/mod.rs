@@ -14,6 +14,7 @@ mod json_numbers;
 mod mask;
 mod personal;
 mod prefilter;
+mod private_key;
 mod shape;
 
 pub(crate) use detector::{Detector, Scanner};
