@@ -8,6 +8,9 @@ use super::shape::is_mixed;
 
 pub(super) const BEGIN: &str = "----[ -]BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?[ -]----";
 
+/// What the prefilter looks for.
+pub(super) const SIGN: &str = "----[ -]BEGIN ";
+
 const HEADERS: [&str; 5] = [
     "Proc-Type: ",
     "DEK-Info: ",
@@ -42,6 +45,8 @@ pub(super) struct KeyBlock {
     other_lines: u8,
     /// What began the last line of the key.
     prefix: Range<usize>,
+    /// Where the `BEGIN` line or the last line of the key ends.
+    gap: usize,
     /// Where the key ends, as far as is known.
     end: Option<usize>,
     is_over: bool,
@@ -53,6 +58,7 @@ impl KeyBlock {
         Self {
             read: length,
             line: length,
+            gap: length,
             ..Self::default()
         }
     }
@@ -90,6 +96,9 @@ impl KeyBlock {
             return;
         }
         self.end_run(text, byte);
+        if self.is_over {
+            return;
+        }
         // Inside a character there is nothing to decide.
         let Some(line) = text.get(self.line..=at) else {
             return;
@@ -100,9 +109,9 @@ impl KeyBlock {
             self.end_line(text, at + 1 - markup.len());
             self.line = at + 1;
         } else if let Some(before) = before_marker(line, "END ") {
-            if self.has_data
-                && (self.end.is_some()
-                    || (!self.has_prefixes && is_plain(before.trim_end_matches('-'))))
+            let is_key = self.end.is_some()
+                || (self.has_data && !self.has_prefixes && is_plain(before.trim_end_matches('-')));
+            if is_key && keeps_json(&text[self.gap..self.line + before.trim_end_matches('-').len()])
             {
                 self.end = Some(at + 1);
             }
@@ -149,7 +158,10 @@ impl KeyBlock {
             let is_alike = after_like_prefix(prefix, last) == Some(prefix.len());
             self.other_lines == 0 && is_alike && (self.is_new_line || is_data(run))
         };
-        if is_key {
+        if is_key && !keeps_json(&text[self.gap..range.start]) {
+            self.is_over = true;
+        } else if is_key {
+            self.gap = range.end;
             self.prefix = self.line..range.start;
             self.end = Some(range.end);
             self.line = range.end;
@@ -179,6 +191,7 @@ impl KeyBlock {
         if self.end.is_some()
             && self.other_lines == 0
             && let Some(length) = short_last_line(line, &text[self.prefix.clone()])
+            && keeps_json(text[self.gap..start + length].trim_end_matches(is_base64))
         {
             self.end = Some(start + length);
         }
@@ -197,6 +210,33 @@ fn before_marker<'a>(line: &'a str, edge: &str) -> Option<&'a str> {
     let (before, label) = line.rsplit_once(edge)?;
     let before = before.strip_suffix(['-', ' '])?.strip_suffix("----")?;
     (label.len() <= 24).then_some(before)
+}
+
+/// Whether masking what stands between two lines of a key leaves the JSON around them whole.
+///
+/// The lines may be in different strings if these are joined, in one array, or each in a record on a line of its own.
+fn keeps_json(gap: &str) -> bool {
+    if !gap.contains('"') || is_plain(gap) {
+        return true;
+    }
+
+    let mut brackets = 0;
+    // The fewest backslashes before a quote and before a line break, which tell how deep in strings they are.
+    let mut quote = usize::MAX;
+    let mut line_break = usize::MAX;
+    let mut backslashes = 0;
+    for byte in gap.bytes() {
+        match byte {
+            b'[' | b'{' => brackets += 1,
+            b']' | b'}' => brackets -= 1,
+            b'"' => quote = quote.min(backslashes),
+            b'\n' => line_break = 0,
+            b'n' if backslashes > 0 => line_break = line_break.min(backslashes),
+            _ => {}
+        }
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    brackets == 0_isize && line_break <= quote
 }
 
 /// Where the Base64 ends in a line that begins like `prefix` and is no prose.
