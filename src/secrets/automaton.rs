@@ -1,45 +1,23 @@
 //! One set of patterns as an anchored DFA, and the runs of it that are alive in a text.
 
-use regex_automata::dfa::{Automaton as _, StartKind, dense};
-use regex_automata::nfa::thompson;
+use regex_automata::MatchKind;
+use regex_automata::dfa::Automaton as _;
 use regex_automata::util::primitives::StateID;
-use regex_automata::util::start;
-use regex_automata::{Anchored, Input, MatchKind, meta};
-use regex_syntax::ParserBuilder;
-use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
+use regex_syntax::hir::Hir;
 
-use super::candidate::Candidate;
-use super::catalogue::RULES;
-use super::confirm::confirm;
+use super::candidate::{CONTEXT, Candidate, Window};
+use super::compile::{Dfa, anchored_dfa, start_after};
 use super::mask::{MASK, Mask, ends_with_escape, escape_rest};
-use super::personal::Personal;
-use super::prefilter::SecretPrefilter;
-use super::private_key;
-
-/// The most memory that one pattern may take, compiled or while it is compiled.
-const MAX_BYTES: usize = 8 << 20;
-/// How many bytes before a match its confirmation may read.
-pub(super) const CONTEXT: usize = 32;
-
-#[derive(Clone, Copy)]
-enum Set {
-    /// Pattern `2n` is the lead of rule `n`, and pattern `2n + 1` the whole rule.
-    Catalogue,
-    PrivateKey,
-    Personal(Personal),
-    /// As in any regex search, its matches do not overlap.
-    Operator,
-}
+use super::matches::Match;
+use super::set::Set;
 
 pub(super) struct Automaton {
     set: Set,
-    dfa: dense::DFA<Vec<u32>>,
+    dfa: Dfa,
     /// The start state after each byte, then the one at the beginning of a text.
-    starts: Vec<StateID>,
-    /// Matches wherever a run can come to anything.
-    finder: meta::Regex,
-    /// For the catalogue, whose leads have no literal that `finder` could skip to.
-    prefilter: Option<SecretPrefilter>,
+    starts: [StateID; 257],
+    /// The bytes with which a match can begin.
+    first_bytes: [bool; 256],
 }
 
 /// An attempt to match from one position. Offsets count from the beginning of the whole text.
@@ -47,229 +25,179 @@ pub(super) struct Automaton {
 pub(super) struct Run {
     state: StateID,
     pub(super) start: usize,
-    /// Where the body begins, once the lead is complete.
-    body: Option<usize>,
+    /// The first offset that this run might mask. A rule has none until its lead is complete.
+    pub(super) holds_from: Option<usize>,
     longest: Option<Longest>,
 }
 
 #[derive(Clone, Copy)]
 struct Longest {
-    rule: usize,
-    body: usize,
+    /// It knows which patterns matched.
+    state: StateID,
     end: usize,
 }
 
-impl Run {
-    /// The first offset that this run might mask.
-    pub(super) fn holds_from(&self) -> Option<usize> {
-        self.longest.map(|longest| longest.body).or(self.body)
-    }
-}
-
-/// The end of a text: `text` begins at offset `base`.
-#[derive(Clone, Copy)]
-pub(super) struct Window<'a> {
-    pub(super) text: &'a str,
-    pub(super) base: usize,
-}
-
 impl Automaton {
-    pub(super) fn catalogue() -> Self {
-        let whole = RULES.iter().flat_map(|rule| {
-            [
-                rule.lead.to_owned(),
-                format!("(?:{})(?:{})", rule.lead, rule.body),
-            ]
-        });
-        Self::built_in(Set::Catalogue, whole)
-    }
-
-    pub(super) fn private_key() -> Self {
-        Self::built_in(Set::PrivateKey, [private_key::BEGIN.to_owned()])
-    }
-
-    pub(super) fn personal(kind: Personal) -> Self {
-        Self::built_in(Set::Personal(kind), [kind.pattern().to_owned()])
-    }
-
-    /// Compiles an operator's pattern, or says what is wrong with it.
-    pub(super) fn operator(pattern: &str) -> Result<Self, String> {
-        let hir = regex_syntax::parse(pattern).map_err(|error| {
-            let report = error.to_string();
-            format!(
-                "is not a valid regex: {}",
-                report.rsplit("error: ").next().unwrap_or_default()
-            )
-        })?;
-        if hir.properties().maximum_len() == Some(0) || hir.properties().minimum_len().is_none() {
-            return Err(
-                "can match nothing but the empty string; write what is to be masked".to_owned(),
-            );
-        }
-        Self::new(Set::Operator, &[map_looks(&hir, |look| Hir::look(ascii_look(look)))]).ok_or_else(|| {
-            "is too large; use shorter repetitions, or ASCII classes such as [A-Za-z0-9] in place of \\w".to_owned()
-        })
-    }
-
-    fn built_in(set: Set, patterns: impl IntoIterator<Item = String>) -> Self {
-        let parse = |pattern: String| {
-            ParserBuilder::new()
-                .unicode(false)
-                .utf8(false)
-                .build()
-                .parse(&pattern)
-                .ok()
-        };
-        let patterns: Option<Vec<Hir>> = patterns.into_iter().map(parse).collect();
-        patterns
-            .and_then(|patterns| Self::new(set, &patterns))
-            .expect("the built-in patterns compile")
-    }
-
-    fn new(set: Set, patterns: &[Hir]) -> Option<Self> {
+    /// `None` if it would be too large.
+    pub(super) fn new(set: Set, patterns: &[Hir]) -> Option<Self> {
         let kind = if matches!(set, Set::Operator) {
             MatchKind::LeftmostFirst
         } else {
             MatchKind::All
         };
-        let dfa = dense_dfa(patterns, kind)?;
-        let start = |before| {
-            dfa.start_state(
-                &start::Config::new()
-                    .anchored(Anchored::Yes)
-                    .look_behind(before),
-            )
-            .ok()
-        };
-        let starts = (0..=u8::MAX)
-            .map(Some)
-            .chain([None])
-            .map(start)
-            .collect::<Option<_>>()?;
-        // Every other pattern is the catalogue's leads, and the only pattern of any other set.
-        let sought = Hir::alternation(
-            patterns
+        let dfa = anchored_dfa(patterns, kind)?;
+        let mut starts = [start_after(&dfa, None)?; 257];
+        for byte in 0..=u8::MAX {
+            starts[usize::from(byte)] = start_after(&dfa, Some(byte))?;
+        }
+        let mut distinct = starts.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let first_bytes = std::array::from_fn(|byte| {
+            distinct
                 .iter()
-                .step_by(2)
-                .map(|hir| map_looks(hir, |_| Hir::empty()))
-                .collect(),
-        );
-        let config = meta::Config::new().utf8_empty(false).onepass(false);
-        let finder = meta::Builder::new()
-            .configure(config)
-            .build_from_hir(&sought)
-            .ok()?;
-        let prefilter = match set {
-            Set::Catalogue => Some(SecretPrefilter::new(&dfa, start(Some(b' '))?)?),
-            _ => None,
-        };
+                .any(|&start| !dfa.is_dead_state(dfa.next_state(start, byte as u8)))
+        });
         Some(Self {
             set,
             dfa,
             starts,
-            finder,
-            prefilter,
+            first_bytes,
         })
     }
 
-    /// Feeds the window from index `at` on. With `end`, the text ends there.
+    /// Feeds the window from index `at` up to `until`, and on for as long as a run is alive. Returns where it stopped.
+    #[inline]
     pub(super) fn feed(
         &self,
         runs: &mut Vec<Run>,
-        window: Window<'_>,
+        window: &Window<'_>,
         mut at: usize,
-        end: bool,
-        masks: &mut Vec<Mask>,
-    ) {
+        until: usize,
+        found: &mut Vec<Match>,
+    ) -> usize {
         let bytes = window.text.as_bytes();
-        if end
-            && runs.is_empty()
-            && self
-                .prefilter
-                .as_ref()
-                .is_some_and(|prefilter| !prefilter.admits(&bytes[at..]))
-        {
-            return;
-        }
-        let mut step_until = if end { at } else { bytes.len() };
-        while at < bytes.len() {
-            if runs.is_empty() && at >= step_until {
-                let Some(found) = self.finder.search(&Input::new(bytes).range(at..)) else {
-                    return;
-                };
-                at = found.start();
-                step_until = found.end();
-                if at == bytes.len() {
-                    return;
-                }
+        while at < bytes.len() && (at < until || !runs.is_empty()) {
+            let byte = bytes[at];
+            if !runs.is_empty() {
+                self.step(runs, window, byte, window.base + at, found);
             }
-            self.step(runs, window, at, masks);
+            if self.first_bytes[usize::from(byte)] {
+                self.start_run(runs, &bytes[..at], byte, window.base + at);
+            }
             at += 1;
         }
-        if end {
-            for run in runs.iter_mut() {
-                run.state = self.dfa.next_eoi_state(run.state);
-                self.note_match(run, window.base + at);
-            }
-            self.drop_overlapped(runs);
-        }
-        runs.retain(|run| {
-            let over = end || self.is_spent(run.state);
-            if over {
-                self.conclude(run, window, masks);
-            }
-            !over
-        });
+        at
     }
 
-    /// Moves the bodies of e-mail runs that have no `@` yet to the window's end.
-    pub(super) fn let_words_go(&self, runs: &mut [Run], window: Window<'_>) -> bool {
+    /// Ends the runs that cannot go on after the window. With `end`, the text ends there.
+    #[inline]
+    pub(super) fn pause(
+        &self,
+        runs: &mut Vec<Run>,
+        window: &Window<'_>,
+        end: bool,
+        found: &mut Vec<Match>,
+    ) {
+        if end {
+            self.finish(runs, window, found);
+        } else if runs.iter().any(|run| self.dfa.is_match_state(run.state)) {
+            runs.retain(|run| {
+                let is_spent = self.is_spent(run.state);
+                if is_spent {
+                    self.conclude(run, window, found);
+                }
+                !is_spent
+            });
+        }
+    }
+
+    /// Lets the runs that are mere words mask from the window's end only, and says whether there was one.
+    pub(super) fn let_words_go(&self, runs: &mut [Run], window: &Window<'_>) -> bool {
         let end = Some(window.base + window.text.len());
-        let is_word = |run: &&mut Run| {
-            matches!(self.set, Set::Personal(Personal::Email))
-                && run.body != end
-                && !window.text.as_bytes()[run.start - window.base..].contains(&b'@')
-        };
         let mut any = false;
-        for run in runs.iter_mut().filter(is_word) {
-            run.body = end;
-            any = true;
+        for run in runs {
+            let text = window.text.get(run.start - window.base..);
+            if run.holds_from != end && text.is_some_and(|text| self.set.is_mere_word(text)) {
+                run.holds_from = end;
+                any = true;
+            }
         }
         any
     }
 
-    fn step(&self, runs: &mut Vec<Run>, window: Window<'_>, at: usize, masks: &mut Vec<Mask>) {
-        let bytes = window.text.as_bytes();
-        let offset = window.base + at;
-        let state = self.start_state(&bytes[..at]);
-        if !self
-            .dfa
-            .is_dead_state(self.dfa.next_state(state, bytes[at]))
-        {
-            let body = (!matches!(self.set, Set::Catalogue)).then_some(offset);
-            runs.push(Run {
-                state,
-                start: offset,
-                body,
-                longest: None,
-            });
-        }
+    fn finish(&self, runs: &mut Vec<Run>, window: &Window<'_>, found: &mut Vec<Match>) {
         for run in runs.iter_mut() {
-            run.state = self.dfa.next_state(run.state, bytes[at]);
+            run.state = self.dfa.next_eoi_state(run.state);
+            self.note_match(run, window.base + window.text.len());
+        }
+        self.drop_overlapped(runs);
+        for run in runs.drain(..) {
+            self.conclude(&run, window, found);
+        }
+    }
+
+    #[inline]
+    fn start_run(&self, runs: &mut Vec<Run>, before: &[u8], byte: u8, offset: usize) {
+        let state = self.dfa.next_state(self.start_state(before), byte);
+        if self.dfa.is_dead_state(state) || self.is_crowded(runs, state) {
+            return;
+        }
+        let holds_from = if matches!(self.set, Set::Rules) {
+            None
+        } else {
+            Some(offset)
+        };
+        runs.push(Run {
+            state,
+            start: offset,
+            holds_from,
+            longest: None,
+        });
+    }
+
+    #[inline]
+    fn step(
+        &self,
+        runs: &mut Vec<Run>,
+        window: &Window<'_>,
+        byte: u8,
+        offset: usize,
+        found: &mut Vec<Match>,
+    ) {
+        // Nearly always there is one run, and it neither matches nor has matched.
+        if let [run] = runs.as_mut_slice() {
+            let state = self.dfa.next_state(run.state, byte);
+            if !self.dfa.is_special_state(state) {
+                run.state = state;
+                return;
+            }
+            if self.dfa.is_dead_state(state) && run.longest.is_none() {
+                runs.clear();
+                return;
+            }
+        }
+        self.step_all(runs, window, byte, offset, found);
+    }
+
+    fn step_all(
+        &self,
+        runs: &mut Vec<Run>,
+        window: &Window<'_>,
+        byte: u8,
+        offset: usize,
+        found: &mut Vec<Match>,
+    ) {
+        for run in runs.iter_mut() {
+            run.state = self.dfa.next_state(run.state, byte);
             self.note_match(run, offset);
         }
         self.drop_overlapped(runs);
         let mut kept = 0;
         for index in 0..runs.len() {
             let run = runs[index];
-            let twins = || {
-                runs[..kept]
-                    .iter()
-                    .filter(|earlier| earlier.state == run.state)
-                    .count()
-            };
-            if self.dfa.is_dead_state(run.state) || twins() >= self.max_twins() {
-                self.conclude(&run, window, masks);
+            if self.dfa.is_dead_state(run.state) || self.is_crowded(&runs[..kept], run.state) {
+                self.conclude(&run, window, found);
             } else {
                 runs[kept] = run;
                 kept += 1;
@@ -278,21 +206,19 @@ impl Automaton {
         runs.truncate(kept);
     }
 
-    /// How many runs may share a state. An earlier one will match whatever a later one would, and more. But a
-    /// credential can stand inside what turns out to be none, such as a link after `password:`.
-    fn max_twins(&self) -> usize {
-        if matches!(self.set, Set::Catalogue) {
-            4
-        } else {
-            1
-        }
+    #[inline]
+    fn is_crowded(&self, runs: &[Run], state: StateID) -> bool {
+        !runs.is_empty()
+            && runs.iter().filter(|run| run.state == state).count() >= self.set.max_twins()
     }
 
+    /// A word also begins after an escape, whose last letter or digit belongs to no word.
+    #[inline]
     fn start_state(&self, before: &[u8]) -> StateID {
         let previous = match before {
             [] => return self.starts[256],
             _ if ends_with_escape(before) => b' ',
-            [.., b'%', b'2' | b'3', _] => b' ',
+            [.., b'%', b'0' | b'2' | b'3', digit] if digit.is_ascii_hexdigit() => b' ',
             // An underscore, or the end of a terminal's colour code
             [.., b'_'] | [.., b'[' | b'0'..=b'9', b'm'] if !matches!(self.set, Set::Operator) => {
                 b' '
@@ -308,35 +234,37 @@ impl Automaton {
         if !self.dfa.is_match_state(run.state) {
             return;
         }
-        let patterns = (0..self.dfa.match_len(run.state))
-            .map(|n| self.dfa.match_pattern(run.state, n).as_usize());
-        let is_lead =
-            |pattern: &usize| matches!(self.set, Set::Catalogue) && pattern.is_multiple_of(2);
-        if patterns.clone().any(|pattern| is_lead(&pattern)) {
-            run.body = Some(end);
-            run.longest = None;
-        } else if let (Some(pattern), Some(body)) =
-            (patterns.min(), run.body.filter(|&body| body < end))
+        if matches!(self.set, Set::Rules)
+            && self
+                .patterns(run.state)
+                .any(|pattern| pattern.is_multiple_of(2))
         {
+            run.holds_from = Some(end);
+            run.longest = None;
+        } else if run.holds_from.is_some_and(|from| from < end) {
             run.longest = Some(Longest {
-                rule: pattern / 2,
-                body,
+                state: run.state,
                 end,
             });
         }
     }
 
+    fn patterns(&self, state: StateID) -> impl Iterator<Item = usize> {
+        (0..self.dfa.match_len(state)).map(move |n| self.dfa.match_pattern(state, n).as_usize())
+    }
+
     fn drop_overlapped(&self, runs: &mut Vec<Run>) {
-        if matches!(self.set, Set::Operator) {
-            let mut covered = 0;
-            runs.retain(|run| {
-                let free = run.start >= covered;
-                if free && let Some(longest) = run.longest {
-                    covered = longest.end;
-                }
-                free
-            });
+        if !matches!(self.set, Set::Operator) {
+            return;
         }
+        let mut covered = 0;
+        runs.retain(|run| {
+            let free = run.start >= covered;
+            if free && let Some(longest) = run.longest {
+                covered = longest.end;
+            }
+            free
+        });
     }
 
     /// Whether the run only lives to show its match. Waiting for it to die would delay a stream by a byte.
@@ -347,77 +275,50 @@ impl Automaton {
     }
 
     #[inline]
-    fn conclude(&self, run: &Run, window: Window<'_>, masks: &mut Vec<Mask>) {
+    fn conclude(&self, run: &Run, window: &Window<'_>, found: &mut Vec<Match>) {
         if let Some(longest) = run.longest
-            && let Some(mask) = self.confirmed(run.start, longest, window)
+            && let Some(confirmed) = self.confirmed(run, longest, window)
         {
-            masks.push(mask);
+            found.push(confirmed);
         }
     }
 
-    fn confirmed(&self, start: usize, longest: Longest, window: Window<'_>) -> Option<Mask> {
-        let [start, body, end] =
-            [start, longest.body, longest.end].map(|offset| offset - window.base);
+    fn confirmed(&self, run: &Run, longest: Longest, window: &Window<'_>) -> Option<Match> {
+        let bytes = window.text.as_bytes();
+        let [start, held, end] =
+            [run.start, run.holds_from?, longest.end].map(|offset| offset - window.base);
+        let body = if matches!(self.set, Set::Rules) {
+            held
+        } else {
+            start
+        };
+        let context = start.saturating_sub(CONTEXT);
         let candidate = Candidate {
-            before: &window.text.as_bytes()[start.saturating_sub(CONTEXT)..start],
+            name: window.name,
+            before: &bytes[context..start],
             lead: window.text.get(start..body)?,
             body: window.text.get(body..end)?,
+            after: bytes.get(end).copied(),
         };
-        let secret = match self.set {
-            Set::Catalogue => confirm(RULES[longest.rule].check, &candidate)?,
-            Set::Personal(kind) => kind.confirm(&candidate)?,
-            Set::PrivateKey | Set::Operator => 0..candidate.body.len(),
+        let secret = self
+            .patterns(longest.state)
+            .find_map(|pattern| self.set.confirm(pattern, &candidate))?;
+        let after_escape = body + escape_rest(&bytes[context..body], candidate.body);
+        let from = (body + secret.start).max(after_escape).max(held);
+        let to = body + secret.end;
+        // A format's prefix is not masked, but is part of the value.
+        let value = if matches!(self.set, Set::Formats(_)) {
+            after_escape.max(held)
+        } else {
+            from
         };
-        let before = &window.text.as_bytes()[start.saturating_sub(CONTEXT)..body];
-        let from = secret.start.max(escape_rest(before, candidate.body));
-        let range = longest.body + from..longest.body + secret.end;
-        (from < secret.end).then(|| Mask { range, with: MASK })
-    }
-}
-
-fn dense_dfa(patterns: &[Hir], kind: MatchKind) -> Option<dense::DFA<Vec<u32>>> {
-    let config = thompson::Config::new()
-        .utf8(false)
-        .nfa_size_limit(Some(MAX_BYTES))
-        .which_captures(thompson::WhichCaptures::None);
-    let nfa = thompson::Compiler::new()
-        .configure(config)
-        .build_many_from_hir(patterns)
-        .ok()?;
-    let config = dense::Config::new()
-        .match_kind(kind)
-        .start_kind(StartKind::Anchored)
-        .accelerate(false);
-    let config = config
-        .dfa_size_limit(Some(MAX_BYTES))
-        .determinize_size_limit(Some(MAX_BYTES));
-    dense::Builder::new()
-        .configure(config)
-        .build_from_nfa(&nfa)
-        .ok()
-}
-
-fn map_looks(hir: &Hir, map: fn(Look) -> Hir) -> Hir {
-    let all = |parts: &[Hir]| parts.iter().map(|part| map_looks(part, map)).collect();
-    match hir.kind() {
-        HirKind::Look(look) => map(*look),
-        HirKind::Capture(group) => map_looks(&group.sub, map),
-        HirKind::Repetition(it) => Hir::repetition(Repetition::with(it, map_looks(&it.sub, map))),
-        HirKind::Concat(parts) => Hir::concat(all(parts)),
-        HirKind::Alternation(parts) => Hir::alternation(all(parts)),
-        HirKind::Empty | HirKind::Literal(_) | HirKind::Class(_) => hir.clone(),
-    }
-}
-
-/// A DFA knows ASCII word boundaries only. They also hold beside CJK text, as a secret's should.
-fn ascii_look(look: Look) -> Look {
-    match look {
-        Look::WordUnicode => Look::WordAscii,
-        Look::WordUnicodeNegate => Look::WordAsciiNegate,
-        Look::WordStartUnicode => Look::WordStartAscii,
-        Look::WordEndUnicode => Look::WordEndAscii,
-        Look::WordStartHalfUnicode => Look::WordStartHalfAscii,
-        Look::WordEndHalfUnicode => Look::WordEndHalfAscii,
-        other => other,
+        (from < to).then(|| Match {
+            kind: 0,
+            value: window.base + value..window.base + to,
+            mask: Mask {
+                range: window.base + from..window.base + to,
+                with: MASK,
+            },
+        })
     }
 }

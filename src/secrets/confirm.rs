@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::assignment;
 use super::candidate::Candidate;
-use super::catalogue::Check;
+use super::rules::Check;
 use super::shape::{
-    is_constant, is_generated, is_mixed, is_path, is_placeholder, is_random, is_user_and_password,
+    is_constant, is_filler, is_generated, is_mixed, is_path, is_placeholder, is_random,
+    is_user_and_password,
 };
 
 /// The part of the body to mask.
@@ -14,7 +15,9 @@ pub(super) fn confirm(check: Check, candidate: &Candidate<'_>) -> Option<Range<u
     let body = candidate.body;
     let length = match check {
         Check::Length(least) => (body.len() >= least).then_some(body.len()),
-        Check::Random(least) => (body.len() >= least && is_generated(body)).then_some(body.len()),
+        Check::Random(least) => {
+            (body.len() >= least && is_generated(body) && !is_filler(body)).then_some(body.len())
+        }
         Check::Bearer => Some(body.trim_end_matches('.'))
             .filter(|token| is_token(token))
             .map(str::len),

@@ -69,8 +69,9 @@ enum Place {
 impl JsonNumbers {
     /// Reads the byte at `offset`, and returns the number that it ends.
     pub(super) fn read(&mut self, byte: u8, offset: usize) -> Option<Number> {
-        let is_numeric = matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-');
-        if is_numeric && let Some(open) = &mut self.open {
+        if is_numeric(byte)
+            && let Some(open) = &mut self.open
+        {
             open.range.end = offset + 1;
             return None;
         }
@@ -101,6 +102,10 @@ impl JsonNumbers {
     pub(super) fn finish(&mut self) -> Option<Number> {
         self.open.take()
     }
+}
+
+pub(super) fn is_numeric(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')
 }
 
 impl Level {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 pub(crate) const MASK: &str = "***";
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Mask {
     pub(crate) range: Range<usize>,
     pub(crate) with: &'static str,
@@ -25,10 +25,11 @@ pub(super) fn join_overlaps(masks: &mut Vec<Mask>) {
 /// Whether the last letter or digit belongs to a JSON escape such as `\n`, and so to no word.
 #[inline]
 pub(super) fn ends_with_escape(text: &[u8]) -> bool {
-    matches!(
-        text,
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _]
-    )
+    match text {
+        [.., b'\\', b'n' | b'r' | b't'] => true,
+        [.., b'\\', b'u', a, b, c, d] => [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()),
+        _ => false,
+    }
 }
 
 /// How many bytes of `body` finish a JSON escape that began before it. Masking them would break the JSON.

@@ -1,87 +1,221 @@
-//! Tells quickly that a text holds no lead, which is true of nearly all texts.
+//! Finds the few places of a whole text where a secret may be, at a cost that does not grow with the catalogue.
 //!
-//! A DFA waits for each transition before it can look up the next. Running it over several stretches of the text at
-//! once overlaps those waits, which makes it about three times as fast as a search.
+//! A *sign* is a short pattern that every secret of some rule or format has: a lead, or the start of a prefix. One
+//! table finds them all with one look-up a byte. Each look-up waits for the last, so the table runs over several
+//! stretches of the text at once, which overlaps those waits and is about three times as fast.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use regex_automata::dfa::{Automaton, dense};
+use regex_automata::MatchKind;
+use regex_automata::dfa::Automaton as _;
 use regex_automata::util::primitives::StateID;
+use regex_syntax::hir::Hir;
+
+use super::compile::{Dfa, anchored_dfa, start_after};
 
 const STRETCHES: usize = 8;
-/// Nothing is under way.
-const IDLE: u16 = 0;
-/// A lead has been seen. Nothing leaves this state.
-const SEEN: u16 = 1;
+/// A stretch with a sign is read again, so it should be short. Each has a small cost of its own.
+const STRETCH_BYTES: Range<usize> = 4..256;
+/// A power of two, so that an index needs no check.
+const MAX_STATES: usize = 4096;
 
-/// The next state by state and byte.
-pub(super) struct SecretPrefilter(Vec<[u16; 256]>);
+// No sign is under way in the first three states. They differ in whether `\b` holds before the next byte.
+const BETWEEN_WORDS: u16 = 0;
+const IN_WORD: u16 = 1;
+/// Perhaps inside `\n`, `\u00e9`, `%2F` or a colour code, after which a word begins. It is safe to start here.
+const IN_ESCAPE: u16 = 2;
+/// A sign has been seen. Nothing leaves this state.
+const SEEN: u16 = 3;
+
+/// The next state by state and byte. The rows that are not used are never touched, and so take no memory.
+pub(super) struct SecretPrefilter(Box<[[u16; 256]; MAX_STATES]>);
 
 impl SecretPrefilter {
-    /// From the catalogue's anchored DFA, whose first matches are leads. A state here is the set of its live runs.
-    pub(super) fn new(dfa: &dense::DFA<Vec<u32>>, start: StateID) -> Option<Self> {
-        let mut states = vec![Vec::new(); 2];
-        let mut numbers = HashMap::from([(Vec::new(), IDLE)]);
-        let mut table = Vec::new();
-        let mut next = Vec::new();
-        let bytes: Vec<u8> = (0..=u8::MAX).collect();
-        let classes: Vec<_> = bytes
-            .chunk_by(|&a, &b| dfa.byte_classes().get(a) == dfa.byte_classes().get(b))
-            .collect();
-        while let Some(runs) = states.get(table.len()).cloned() {
-            let mut row = [SEEN; 256];
-            if table.len() == usize::from(SEEN) {
-                table.push(row);
-                continue;
+    /// `None` if the signs need too many states.
+    pub(super) fn new(signs: &[Hir]) -> Option<Self> {
+        let dfa = anchored_dfa(signs, MatchKind::All)?;
+        let mut table: Box<[[u16; 256]; MAX_STATES]> =
+            vec![[0; 256]; MAX_STATES].try_into().ok()?;
+        let mut states = States {
+            dfa: &dfa,
+            added: Vec::new(),
+            shallow: usize::MAX,
+            numbers: HashMap::new(),
+        };
+        for idle in [BETWEEN_WORDS, IN_WORD, IN_ESCAPE] {
+            let start = start_after(&dfa, Some(if idle == IN_WORD { b'a' } else { b' ' }))?;
+            for byte in 0..=u8::MAX {
+                table[usize::from(idle)][usize::from(byte)] =
+                    states.add(dfa.next_state(start, byte), next_idle(idle, byte))?;
             }
-            for class in &classes {
-                next.clear();
-                for &run in runs.iter().chain([&start]) {
-                    let run = dfa.next_state(run, class[0]);
-                    if !dfa.is_dead_state(run) && !next.contains(&run) {
-                        next.push(run);
-                    }
+        }
+        table[usize::from(SEEN)].fill(SEEN);
+        let mut moves = HashMap::new();
+        let after_one_byte = states.count();
+        let mut number = usize::from(SEEN) + 1;
+        while let Some((run, others)) = states.get(number) {
+            if number == after_one_byte {
+                states.shallow = states.count();
+            }
+            let mut row = table[usize::from(others)];
+            for (bytes, run) in moves.entry(run).or_insert_with(|| live_moves(&dfa, run)) {
+                // Neighbouring bytes mostly lead to the same state.
+                for alike in row[bytes.clone()].chunk_by_mut(|a, b| a == b) {
+                    alike.fill(states.add(*run, alike[0])?);
                 }
-                let number = if next.is_empty() {
-                    IDLE
-                } else if next.iter().any(|&run| dfa.is_match_state(run)) {
-                    SEEN
-                } else if let Some(&known) = numbers.get(&next) {
-                    known
-                } else {
-                    states.push(next.clone());
-                    *numbers
-                        .entry(next.clone())
-                        .or_insert(u16::try_from(states.len() - 1).ok()?)
-                };
-                row[usize::from(class[0])..][..class.len()].fill(number);
             }
-            table.push(row);
+            table[number] = row;
+            number += 1;
         }
         Some(Self(table))
     }
 
-    /// Whether a lead, and a byte after it, may be in the text.
-    pub(super) fn admits(&self, text: &[u8]) -> bool {
-        let next = |state: u16, byte: u8| self.0[usize::from(state)][usize::from(byte)];
-        let length = text.len() / STRETCHES;
-        let stretches: [&[u8]; STRETCHES] =
-            std::array::from_fn(|number| &text[number * length..][..length]);
-        let mut states = [IDLE; STRETCHES];
-        for at in 0..length {
-            for (state, stretch) in states.iter_mut().zip(stretches) {
-                *state = next(*state, stretch[at]);
+    /// Visits ranges, in order, such that each sign begins in one of them.
+    pub(super) fn search(&self, text: &[u8], mut at: usize, mut visit: impl FnMut(Range<usize>)) {
+        let mut read_again = at;
+        while text.len() - at >= STRETCHES * STRETCH_BYTES.start {
+            let length = ((text.len() - at) / STRETCHES).min(STRETCH_BYTES.end);
+            for state in self.side_by_side(&text[at..], length) {
+                if self.may_see(state, &text[at + length..]) {
+                    read_again = self.locate(text, at.max(read_again)..at + length, &mut visit);
+                }
+                at += length;
             }
         }
-        // What was under way at a stretch's end is followed into the next one. The last has the rest to itself.
-        states.into_iter().zip(1..).any(|(mut state, number)| {
-            for &byte in &text[number * length..] {
-                if state == SEEN || (state == IDLE && number < STRETCHES) {
-                    break;
-                }
-                state = next(state, byte);
+        self.locate(text, at.max(read_again)..text.len(), &mut visit);
+    }
+
+    #[inline]
+    fn next(&self, state: u16, byte: u8) -> u16 {
+        self.0[usize::from(state) % MAX_STATES][usize::from(byte)]
+    }
+
+    /// The states at the ends of the first stretches.
+    fn side_by_side(&self, text: &[u8], length: usize) -> [u16; STRETCHES] {
+        let stretches: [&[u8]; STRETCHES] =
+            std::array::from_fn(|number| &text[number * length..][..length]);
+        let mut states = [IN_ESCAPE; STRETCHES];
+        for at in 0..length {
+            for (state, stretch) in states.iter_mut().zip(stretches) {
+                *state = self.next(*state, stretch[at]);
             }
-            state == SEEN
-        })
+        }
+        states
+    }
+
+    /// Follows what was under way at a stretch's end for a few bytes.
+    #[inline]
+    fn may_see(&self, mut state: u16, rest: &[u8]) -> bool {
+        for &byte in rest.iter().take(16) {
+            if state <= SEEN {
+                break;
+            }
+            state = self.next(state, byte);
+        }
+        state >= SEEN
+    }
+
+    /// Visits the signs that begin in a stretch, and returns where it stopped reading.
+    fn locate(
+        &self,
+        text: &[u8],
+        stretch: Range<usize>,
+        visit: &mut impl FnMut(Range<usize>),
+    ) -> usize {
+        let mut state = IN_ESCAPE;
+        let mut at = stretch.start;
+        let mut last_idle = at;
+        while at < text.len() && (at < stretch.end || state > SEEN) {
+            state = self.next(state, text[at]);
+            at += 1;
+            if state == SEEN {
+                visit(last_idle..at);
+                state = IN_ESCAPE;
+            }
+            if state < SEEN {
+                last_idle = at;
+            }
+        }
+        at
+    }
+}
+
+/// The ranges of bytes that a run survives, and its state after each.
+fn live_moves(dfa: &Dfa, run: StateID) -> Vec<(Range<usize>, StateID)> {
+    let mut moves: Vec<(Range<usize>, StateID)> = Vec::new();
+    for byte in 0..=u8::MAX {
+        let next = dfa.next_state(run, byte);
+        let at = usize::from(byte);
+        if dfa.is_dead_state(next) {
+            continue;
+        }
+        match moves.last_mut() {
+            Some((bytes, last)) if *last == next && bytes.end == at => bytes.end += 1,
+            _ => moves.push((at..at + 1, next)),
+        }
+    }
+    moves
+}
+
+fn next_idle(idle: u16, byte: u8) -> u16 {
+    match byte {
+        b'\\' | b'[' | b'0'..=b'9' => IN_ESCAPE,
+        b'u' | b'a'..=b'f' | b'A'..=b'F' if idle == IN_ESCAPE => IN_ESCAPE,
+        b'n' | b'r' | b't' | b'm' if idle == IN_ESCAPE => BETWEEN_WORDS,
+        b'a'..=b'z' | b'A'..=b'Z' => IN_WORD,
+        _ => BETWEEN_WORDS,
+    }
+}
+
+/// The states after `SEEN`. Each is a run of the signs' DFA, added to an earlier state that stands for the other runs.
+struct States<'a> {
+    dfa: &'a Dfa,
+    added: Vec<(StateID, u16)>,
+    /// The states below this number are at most two bytes into a sign.
+    shallow: usize,
+    numbers: HashMap<(StateID, u16), u16>,
+}
+
+impl States<'_> {
+    fn count(&self) -> usize {
+        usize::from(SEEN) + 1 + self.added.len()
+    }
+
+    fn get(&self, number: usize) -> Option<(StateID, u16)> {
+        self.added
+            .get(number.checked_sub(usize::from(SEEN) + 1)?)
+            .copied()
+    }
+
+    /// The state with one run more than `others`.
+    fn add(&mut self, run: StateID, others: u16) -> Option<u16> {
+        // A DFA shows a match one byte late, but at once if the text ends.
+        if others == SEEN || self.dfa.is_match_state(self.dfa.next_eoi_state(run)) {
+            return Some(SEEN);
+        }
+        if self.dfa.is_dead_state(run) || self.has(others, run) {
+            return Some(others);
+        }
+        // Seldom are two signs far along at once. Telling all such pairs apart would take most of the states.
+        if usize::from(others) >= self.shallow {
+            return Some(SEEN);
+        }
+        let next = self.count();
+        let number = *self.numbers.entry((run, others)).or_insert_with(|| {
+            self.added.push((run, others));
+            next as u16
+        });
+        (usize::from(number) < MAX_STATES).then_some(number)
+    }
+
+    fn has(&self, mut state: u16, run: StateID) -> bool {
+        while let Some((known, others)) = self.get(usize::from(state)) {
+            if known == run {
+                return true;
+            }
+            state = others;
+        }
+        false
     }
 }

@@ -53,6 +53,51 @@ pub(super) fn is_random(text: &str) -> bool {
         })
 }
 
+/// Whether it stands in for a key: mostly one character, or with a word that says so.
+pub(super) fn is_filler(text: &str) -> bool {
+    let mut counts = [0_usize; 256];
+    for byte in text.bytes().filter(u8::is_ascii_alphanumeric) {
+        counts[usize::from(byte.to_ascii_lowercase())] += 1;
+    }
+    let most = counts.iter().max().copied().unwrap_or(0);
+    let lower = text.to_ascii_lowercase();
+    (most >= 8 && most * 5 >= counts.iter().sum::<usize>() * 3)
+        || ["xxxxxx", "example", "redacted", "placeholder"]
+            .iter()
+            .any(|sign| lower.contains(sign))
+}
+
+/// Whether it is mostly words, like `maxRetryBackoffInSeconds`, `your-bot-token` or `YOUR_KEY_HERE`.
+pub(super) fn spells_words(text: &str) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let is_rare = |byte: &&u8| b"jqxz".contains(&byte.to_ascii_lowercase());
+    let has_small = has(text, u8::is_ascii_lowercase);
+    let is_parted = text.contains(['_', '-', '.', '/']);
+    // Letters go on a word unless they begin a hump. Capitals alone are words only between separators.
+    let goes_on = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic()
+            && (b.is_ascii_lowercase() || (!has_small && is_parted && b.is_ascii_uppercase()))
+    };
+    let mut in_words = 0;
+    let mut others = 0;
+    let mut words = 0;
+    for piece in text.as_bytes().chunk_by(goes_on) {
+        let is_sayable = piece.iter().any(is_vowel)
+            && piece
+                .split(is_vowel)
+                .all(|consonants| consonants.len() <= 4)
+            && piece.iter().filter(is_rare).count() <= 1;
+        if piece.len() >= 2 && is_sayable {
+            in_words += piece.len();
+            words += 1;
+        } else if piece[0].is_ascii_alphanumeric() {
+            others += piece.len();
+        }
+    }
+    // Chance spells many short words, and seldom long ones.
+    in_words >= 3 * others && in_words >= 4 * words && words > 0
+}
+
 pub(super) fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let wraps = |open: char, close: char| {
