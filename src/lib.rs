@@ -206,6 +206,7 @@
 //! | `cache` | no | `GuardrailsLayer::cache` |
 //! | `sqlite`, `postgres` | no | `SqlStore`, for `GuardrailsLayer::approvals` |
 //! | `metrics` | no | counters and histograms through the `metrics` crate |
+//! | `phone-regions` | no | `phone_regions` in a policy, for national phone numbers |
 //! | `cli` | no | the `guardrails` command |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

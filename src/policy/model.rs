@@ -53,9 +53,6 @@ keywords! {
     #[derive(Default)]
     StreamMode { #[default] Hold = "hold", Live = "live", }
 }
-keywords! {
-    Pii { Email = "email", Iban = "iban", Card = "card", Phone = "phone", }
-}
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -213,7 +210,8 @@ pub(crate) struct RuleSet {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Redaction {
-    pub(crate) pii: Vec<Pii>,
+    pub(crate) pii: Vec<String>,
+    pub(crate) phone_regions: Vec<String>,
     pub(crate) patterns: Vec<Pattern>,
 }
 

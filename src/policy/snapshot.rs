@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::error::PolicyError;
+use super::error::{PolicyError, suggestion};
 use super::list_terms::{self, ListTerms};
-use super::model::{Model, Pii};
+use super::model::Model;
 use super::source::Source;
 use super::{clashes, trust, validate, warnings};
-use crate::secrets::{Detector, Personal};
+use crate::secrets::{Detector, Kind};
 use crate::terms::Matcher;
 
 /// A configuration's place in the model, and the places of its lists.
@@ -94,22 +94,32 @@ fn sides(model: &Model) -> BTreeMap<i64, Side> {
 }
 
 fn detector(model: &Model) -> Result<Detector, PolicyError> {
-    let mut detector = Detector::new();
-    for kind in &model.redaction.pii {
-        detector.add_personal(match kind {
-            Pii::Email => Personal::Email,
-            Pii::Iban => Personal::Iban,
-            Pii::Card => Personal::Card,
-            Pii::Phone => Personal::Phone,
-        });
+    let regions = &model.redaction.phone_regions;
+    for (at, code) in regions.iter().enumerate() {
+        Kind::check_phone_region(code)
+            .map_err(|fault| PolicyError::at(&[&"redaction", &"phone_regions", &at], fault))?;
+    }
+    let mut kinds = vec![Kind::secret()];
+    for (at, name) in model.redaction.pii.iter().enumerate() {
+        let is_personal = |kind: &Kind| Kind::personal_names().any(|name| name == kind.name());
+        let Some(kind) = Kind::built_in(name, regions).filter(is_personal) else {
+            let advice = suggestion(name, Kind::personal_names()).unwrap_or_else(|| {
+                let names: Vec<_> = Kind::personal_names().collect();
+                format!("; expected one of {}", names.join(", "))
+            });
+            let fault = format!("unknown kind of personal data `{name}`{advice}");
+            return Err(PolicyError::at(&[&"redaction", &"pii", &at], fault));
+        };
+        kinds.push(kind);
     }
     for (at, pattern) in model.redaction.patterns.iter().enumerate() {
-        detector.add_pattern(&pattern.regex).map_err(|fault| {
+        let kind = Kind::pattern(&pattern.name, &pattern.regex).map_err(|fault| {
             PolicyError::at(
                 &[&"redaction", &"patterns", &at, &"regex"],
                 format!("the pattern {:?} {fault}", pattern.name),
             )
         })?;
+        kinds.push(kind);
     }
-    Ok(detector)
+    Ok(Detector::of(kinds))
 }
