@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::language::same_language;
+use super::filter::{CompiledFilter, Filter};
+use super::keywords::{Action, FilterAction, Mode, StreamMode};
 use super::list_terms::ListTerms;
-use super::model::{
-    Action, AppliesTo, Configuration, Mode, Model, StreamMode, TermList, same_name,
-};
-use super::snapshot::{Side, Snapshot};
+use super::model::{Configuration, Model, TermList};
+use super::names::same_name;
+use super::rule::{Applied, Sides, any_needs_configuration};
+use super::snapshot::Snapshot;
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -23,8 +24,9 @@ pub(crate) struct CallPolicy {
     /// Places in the model. The own configuration, if there is one, comes first.
     sides: Vec<usize>,
     has_own: bool,
-    /// The lists in the order in which they are named, each with whether the call states all that it is bound to.
-    lists: Vec<(usize, bool)>,
+    lists: Vec<Applied>,
+    filters: Vec<Applied>,
+    /// For each list of the policy, whether it applies at that stage.
     on_prompt: Vec<bool>,
     on_answer: Vec<bool>,
 }
@@ -39,9 +41,23 @@ pub(crate) struct List<'a> {
     pub(crate) checks_required: bool,
 }
 
+/// A filter as it applies to a call.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "for the filter check")]
+pub(crate) struct FilterRule<'a> {
+    /// Its place among the policy's filters.
+    pub(crate) number: usize,
+    pub(crate) settings: &'a Filter,
+    pub(crate) compiled: &'a CompiledFilter,
+    /// A named configuration's `placeholder` is `Mask` here, since only the own one may restore.
+    pub(crate) action: FilterAction,
+}
+
 impl Model {
+    /// Whether a call on no configuration would miss a rule or a judge. Rules bound to "all" do not count.
     pub(crate) fn has_rules(&self) -> bool {
-        !self.term_lists.is_empty()
+        any_needs_configuration(&self.term_lists)
+            || any_needs_configuration(&self.filters)
             || self
                 .configurations
                 .iter()
@@ -77,30 +93,41 @@ impl CallPolicy {
         }
         let context = context.unwrap_or_default();
         let own = model.own_uid(&context);
-        let sides = sides_of(&snapshot, own, &context)?;
-
-        let mut lists = Vec::new();
-        let mut on_prompt = vec![false; model.term_lists.len()];
-        let mut on_answer = vec![false; model.term_lists.len()];
-        for side in &sides {
-            for &number in &side.lists {
-                let list = &model.term_lists[number];
-                let is_known = on_prompt[number] || on_answer[number];
-                if !is_known && let Some(stated) = binding(list, &context) {
-                    on_prompt[number] = list.applies_to != AppliesTo::Answers;
-                    on_answer[number] = list.applies_to != AppliesTo::Prompts;
-                    lists.push((number, stated));
-                }
-            }
+        if let Some(uid) = own
+            && !snapshot
+                .places
+                .get(&uid)
+                .is_some_and(|&at| model.configurations[at].enabled)
+        {
+            return Err(bad_request(format!(
+                "The configuration {uid} does not exist or is disabled."
+            )));
         }
+        let mut named = context.guardrail_configurations();
+        if named.len() > MAX_FURTHER {
+            return Err(bad_request(format!(
+                "A call may name at most {MAX_FURTHER} further configurations."
+            )));
+        }
+        named.retain(|&uid| Some(uid) != own && snapshot.places.contains_key(&uid));
+
+        let sides = Sides {
+            own,
+            named: &named,
+            context: &context,
+        };
+        let lists = snapshot.list_index.union(&model.term_lists, &sides);
+        let filters = snapshot.filter_index.union(&model.filters, &sides);
+        let uids = own.iter().chain(&named);
         Ok(Self {
-            sides: sides.iter().map(|side| side.configuration).collect(),
+            sides: uids.map(|uid| snapshot.places[uid]).collect(),
+            has_own: own.is_some(),
+            on_prompt: lists_at(Stage::Prompt, model, &lists),
+            on_answer: lists_at(Stage::Answer, model, &lists),
+            lists,
+            filters,
             snapshot,
             context,
-            has_own: own.is_some(),
-            lists,
-            on_prompt,
-            on_answer,
         })
     }
 
@@ -120,12 +147,12 @@ impl CallPolicy {
 
     pub(crate) fn lists(&self, stage: Stage) -> impl Iterator<Item = List<'_>> {
         let applies = self.search(stage).lists;
-        self.lists
-            .iter()
-            .filter(|(number, _)| applies[*number])
-            .map(move |&(number, stated)| {
+        self.lists.iter().filter(|it| applies[it.number]).map(
+            move |&Applied {
+                      number, is_stated, ..
+                  }| {
                 let terms = &self.snapshot.lists[number];
-                let checks_required = stated
+                let checks_required = is_stated
                     && stage == Stage::Answer
                     && !self.is_tool_step()
                     && !terms.required_indices.is_empty();
@@ -135,7 +162,25 @@ impl CallPolicy {
                     terms,
                     checks_required,
                 }
-            })
+            },
+        )
+    }
+
+    #[allow(dead_code, reason = "for the filter check")]
+    pub(crate) fn filters(&self, stage: Stage) -> impl Iterator<Item = FilterRule<'_>> {
+        let rules = self.filters.iter().map(|applied| {
+            let settings = &self.model().filters[applied.number];
+            FilterRule {
+                number: applied.number,
+                settings,
+                compiled: &self.snapshot.filters[applied.number],
+                action: match settings.action {
+                    FilterAction::Placeholder if !applied.is_own => FilterAction::Mask,
+                    action => action,
+                },
+            }
+        });
+        rules.filter(move |rule| rule.settings.applies_to.includes(stage))
     }
 
     pub(crate) fn search(&self, stage: Stage) -> Search<'_> {
@@ -204,57 +249,10 @@ fn bad_request(message: String) -> Rejection {
     Rejection::bad_request(StatusCode::BAD_REQUEST, message)
 }
 
-/// The own configuration, then each named one that exists.
-fn sides_of<'a>(
-    snapshot: &'a Snapshot,
-    own: Option<i64>,
-    context: &ProviderCallContext,
-) -> Result<Vec<&'a Side>, Rejection> {
-    let mut sides = Vec::new();
-    if let Some(uid) = own {
-        match snapshot.sides.get(&uid) {
-            Some(side) if snapshot.model().configurations[side.configuration].enabled => {
-                sides.push(side);
-            }
-            _ => {
-                return Err(bad_request(format!(
-                    "The configuration {uid} does not exist or is disabled."
-                )));
-            }
-        }
+fn lists_at(stage: Stage, model: &Model, lists: &[Applied]) -> Vec<bool> {
+    let mut applies = vec![false; model.term_lists.len()];
+    for list in lists {
+        applies[list.number] = model.term_lists[list.number].applies_to.includes(stage);
     }
-    let further = context.guardrail_configurations();
-    if further.len() > MAX_FURTHER {
-        return Err(bad_request(format!(
-            "A call may name at most {MAX_FURTHER} further configurations."
-        )));
-    }
-    for uid in further {
-        if Some(uid) != own
-            && let Some(side) = snapshot.sides.get(&uid)
-        {
-            sides.push(side);
-        }
-    }
-    Ok(sides)
-}
-
-/// `None` if the list is bound to another site or language; else whether the call states all that it is bound to.
-fn binding(list: &TermList, context: &ProviderCallContext) -> Option<bool> {
-    let mut all_stated = true;
-    if let Some(bound) = list.site.as_deref().filter(|it| !it.trim().is_empty()) {
-        match context.site() {
-            Some(stated) if !same_name(bound, stated) => return None,
-            Some(_) => {}
-            None => all_stated = false,
-        }
-    }
-    if let Some(bound) = list.language.as_deref().filter(|it| !it.trim().is_empty()) {
-        match context.language().and_then(|it| same_language(bound, it)) {
-            Some(false) => return None,
-            Some(true) => {}
-            None => all_stated = false,
-        }
-    }
-    Some(all_stated)
+    applies
 }

@@ -1,9 +1,10 @@
 //! Finds terms that undo each other.
 
 use super::error::PolicyError;
-use super::language::same_language;
+use super::keywords::{Action, AppliesTo};
 use super::list_terms::ListTerms;
-use super::model::{Action, AppliesTo, Model, TermList, same_name};
+use super::model::{Model, TermList};
+use super::rule::Rule;
 use crate::terms::{Hit, Matcher, Scanner, Search, Use};
 
 /// A required term that its own list forbids is an error. One that another list of the same calls forbids is a warning.
@@ -93,20 +94,7 @@ fn lists_that_forbid(term: &str, search: Search<'_>, scanner: &mut Scanner) -> V
 
 /// Whether `other` can stop an answer that `list` applies to, without any further configuration.
 fn blocks_beside(other: &TermList, list: &TermList) -> bool {
-    let other_site = match (&other.site, &list.site) {
-        (Some(a), Some(b)) => !same_name(a, b),
-        _ => false,
-    };
-    let other_language = match (&other.language, &list.language) {
-        (Some(a), Some(b)) => same_language(a, b) == Some(false),
-        _ => false,
-    };
     other.action != Action::Report
         && other.applies_to != AppliesTo::Prompts
-        && other
-            .configurations
-            .iter()
-            .any(|uid| list.configurations.contains(uid))
-        && !other_site
-        && !other_language
+        && other.binding().overlaps(list.binding())
 }

@@ -3,14 +3,20 @@
 mod call_policy;
 mod clashes;
 mod error;
+mod filter;
 mod handle;
+mod keywords;
 mod language;
 mod limits;
 mod list_terms;
 mod model;
+mod names;
 mod oddities;
 mod path_warnings;
-mod pattern_warnings;
+mod pattern;
+mod placeholder_key;
+mod rule;
+mod rule_warnings;
 mod serde_messages;
 mod snapshot;
 mod source;
@@ -32,13 +38,18 @@ pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
 pub use handle::Policy;
-#[cfg(feature = "cli")]
-pub(crate) use language::base_code;
+pub(crate) use keywords::{Action, Mode};
 pub(crate) use limits::Limits;
-pub(crate) use model::{Action, Judge, Mode, min_words};
-#[cfg(feature = "cli")]
-pub(crate) use model::{Model, same_name};
+pub(crate) use model::{Judge, min_words};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};
 pub(crate) use trust::JudgeTarget;
+#[allow(unused_imports, reason = "for the filter check")]
+pub(crate) use {
+    call_policy::FilterRule,
+    filter::{CompiledFilter, Filter},
+    keywords::{FilterAction, OnBlock, Turns},
+};
+#[cfg(feature = "cli")]
+pub(crate) use {language::base_code, model::Model, names::same_name};

@@ -3,56 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
+use super::filter::Filter;
+use super::keywords::{Action, AppliesTo, Mode, OnBlock, StreamMode, Turns, Zone};
 use super::limits::Limits;
-
-/// A closed set of words, read in any letter case and with `_` or a space for `-`.
-macro_rules! keywords {
-    ($(#[$meta:meta])* $name:ident { $($(#[$own:meta])* $variant:ident = $word:literal,)+ }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-        $(#[$meta])*
-        pub(crate) enum $name { $($(#[$own])* $variant,)+ }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(match self { $(Self::$variant => $word,)+ })
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let written = String::deserialize(deserializer)?;
-                match written.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(D::Error::unknown_variant(&written, &[$($word,)+])),
-                }
-            }
-        }
-    };
-}
-
-keywords! {
-    /// From most to least trusted.
-    Zone { Local = "local", PrivateHosted = "private-hosted", ExternalEu = "external-eu", ExternalGlobal = "external-global", }
-}
-keywords! {
-    /// From mild to strict.
-    Mode { Off = "off", Report = "report", Block = "block", }
-}
-keywords! {
-    #[derive(Default)]
-    AppliesTo { #[default] Answers = "answers", Prompts = "prompts", Both = "both", }
-}
-keywords! {
-    #[derive(Default)]
-    Action { #[default] Block = "block", Retry = "retry", Approval = "approval", Report = "report", }
-}
-keywords! {
-    #[derive(Default)]
-    StreamMode { #[default] Hold = "hold", Live = "live", }
-}
+use super::names::same_name;
+use super::pattern::Pattern;
+use super::rule::{Binding, Configurations, Rule};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -63,6 +21,7 @@ pub(crate) struct Model {
     pub(crate) providers: BTreeMap<String, Provider>,
     pub(crate) configurations: Vec<Configuration>,
     pub(crate) term_lists: Vec<TermList>,
+    pub(crate) filters: Vec<Filter>,
     pub(crate) rule_sets: Vec<RuleSet>,
     pub(crate) redaction: Redaction,
     pub(crate) limits: Limits,
@@ -89,16 +48,6 @@ impl Model {
             .iter()
             .filter(move |set| set.tags.iter().any(selected))
     }
-}
-
-/// Sites and tags are typed by hand, and another letter case must not lift a ban.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    folded_name(a).eq(folded_name(b))
-}
-
-/// The form in which `same_name` compares.
-fn folded_name(name: &str) -> impl Iterator<Item = char> {
-    name.trim().chars().flat_map(char::to_lowercase)
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -137,6 +86,8 @@ pub(crate) struct Configuration {
     #[serde(default)]
     pub(crate) skip: Vec<String>,
     pub(crate) judge: Option<Judge>,
+    #[serde(default)]
+    pub(crate) on_block: OnBlock,
 }
 
 fn enabled() -> bool {
@@ -176,7 +127,7 @@ pub(crate) const fn min_words() -> usize {
 #[serde(deny_unknown_fields)]
 pub(crate) struct TermList {
     pub(crate) name: String,
-    pub(crate) configurations: Vec<i64>,
+    pub(crate) configurations: Configurations,
     #[serde(default)]
     pub(crate) forbidden: Vec<String>,
     pub(crate) forbidden_file: Option<PathBuf>,
@@ -196,6 +147,21 @@ pub(crate) struct TermList {
     pub(crate) stream: StreamMode,
     #[serde(default)]
     pub(crate) conceal: bool,
+    #[serde(default)]
+    pub(crate) turns: Turns,
+}
+
+impl Rule for TermList {
+    const TABLE: &str = "term_lists";
+    const NOUN: &str = "list";
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn binding(&self) -> Binding<'_> {
+        Binding::new(&self.configurations, &self.site, &self.language)
+    }
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -213,11 +179,5 @@ pub(crate) struct Redaction {
     pub(crate) pii: Vec<String>,
     pub(crate) phone_regions: Vec<String>,
     pub(crate) patterns: Vec<Pattern>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Pattern {
-    pub(crate) name: String,
-    pub(crate) regex: String,
+    pub(crate) key_env: Option<String>,
 }

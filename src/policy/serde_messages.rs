@@ -34,6 +34,9 @@ pub(super) fn reword(message: &str, key: Option<&str>) -> Option<String> {
     };
     let (wanted, found) = (wanted(expected), found(fault));
     let fix = match (wanted, found) {
+        (_, TEXT) if expected == "i64" && key == Some("configurations") => {
+            "; write uids without quotes, or \"all\" without brackets"
+        }
         (_, TEXT) if expected == "i64" => "; a configuration is named by its `uid`, without quotes",
         (_, TABLE) if expected == "i64" => "; put a name with dots in quotes",
         (_, TEXT) if wanted.contains("number") => "; write digits without quotes or a unit",

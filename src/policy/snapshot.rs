@@ -6,18 +6,14 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::error::{PolicyError, suggestion};
+use super::filter::CompiledFilter;
 use super::list_terms::{self, ListTerms};
 use super::model::Model;
+use super::rule::RuleIndex;
 use super::source::Source;
-use super::{clashes, trust, validate, warnings};
+use super::{clashes, placeholder_key, trust, validate, warnings};
 use crate::secrets::{Detector, Kind};
 use crate::terms::Matcher;
-
-/// A configuration's place in the model, and the places of its lists.
-pub(super) struct Side {
-    pub(super) configuration: usize,
-    pub(super) lists: Vec<usize>,
-}
 
 pub(crate) struct Snapshot {
     pub(crate) source: Arc<Source>,
@@ -25,12 +21,19 @@ pub(crate) struct Snapshot {
     pub(crate) lists: Vec<ListTerms>,
     pub(crate) matcher: Matcher,
     pub(crate) detector: Detector,
+    /// In step with the model's filters.
+    pub(crate) filters: Vec<CompiledFilter>,
+    /// A secret, so a snapshot has no `Debug`.
+    #[allow(dead_code, reason = "for the filter check")]
+    pub(crate) placeholder_key: [u8; 32],
     pub(crate) warnings: Vec<PolicyError>,
     /// Changes whenever the policy or one of its term files does.
     #[cfg_attr(not(feature = "cache"), expect(dead_code))]
     pub(crate) digest: [u8; 32],
-    /// By uid.
-    pub(super) sides: BTreeMap<i64, Side>,
+    /// Each configuration's place in the model, by uid.
+    pub(super) places: BTreeMap<i64, usize>,
+    pub(super) list_index: RuleIndex,
+    pub(super) filter_index: RuleIndex,
 }
 
 impl Snapshot {
@@ -66,31 +69,30 @@ impl Snapshot {
             lists,
             matcher,
             detector: detector(model)?,
+            filters: filters(model)?,
+            placeholder_key: placeholder_key::of(model, &mut warnings)?,
             warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
-            sides: sides(model),
+            places: places(model),
+            list_index: RuleIndex::of(&model.term_lists),
+            filter_index: RuleIndex::of(&model.filters),
             source,
         })
     }
 }
 
-fn sides(model: &Model) -> BTreeMap<i64, Side> {
-    let mut sides = BTreeMap::new();
-    for (at, configuration) in model.configurations.iter().enumerate() {
-        let side = Side {
-            configuration: at,
-            lists: Vec::new(),
-        };
-        sides.insert(configuration.uid, side);
+fn places(model: &Model) -> BTreeMap<i64, usize> {
+    let numbered = model.configurations.iter().enumerate();
+    numbered.map(|(at, it)| (it.uid, at)).collect()
+}
+
+fn filters(model: &Model) -> Result<Vec<CompiledFilter>, PolicyError> {
+    let redaction = &model.redaction;
+    let mut compiled = Vec::new();
+    for (at, filter) in model.filters.iter().enumerate() {
+        compiled.push(filter.compile(at, &redaction.patterns, &redaction.phone_regions)?);
     }
-    for (at, list) in model.term_lists.iter().enumerate() {
-        for uid in &list.configurations {
-            if let Some(side) = sides.get_mut(uid) {
-                side.lists.push(at);
-            }
-        }
-    }
-    sides
+    Ok(compiled)
 }
 
 fn detector(model: &Model) -> Result<Detector, PolicyError> {
@@ -113,12 +115,9 @@ fn detector(model: &Model) -> Result<Detector, PolicyError> {
         kinds.push(kind);
     }
     for (at, pattern) in model.redaction.patterns.iter().enumerate() {
-        let kind = Kind::pattern(&pattern.name, &pattern.regex).map_err(|fault| {
-            PolicyError::at(
-                &[&"redaction", &"patterns", &at, &"regex"],
-                format!("the pattern {:?} {fault}", pattern.name),
-            )
-        })?;
+        let kind = pattern
+            .compile()
+            .map_err(|fault| PolicyError::at(&[&"redaction", &"patterns", &at, &"regex"], fault))?;
         kinds.push(kind);
     }
     Ok(Detector::of(kinds))

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use http::HeaderValue;
 
 use super::error::PolicyError;
-use super::model::{Configuration, Judge, Model, Provider, RuleSet, Zone};
+use super::keywords::Zone;
+use super::model::{Configuration, Judge, Model, Provider, RuleSet};
 
 /// All that a call to a judge needs.
 pub(crate) struct JudgeTarget<'a> {

@@ -7,11 +7,16 @@ use http::Uri;
 use super::error::{PolicyError, suggestion};
 use super::language::first_subtag;
 use super::limits::Limits;
-use super::model::{Model, longest_judge_call, same_name};
+use super::model::{Model, longest_judge_call};
+use super::names::same_name;
+use super::rule::{Configurations, Rule};
 use crate::finding::id;
 
 /// Offsets into a body are 32 bits wide.
 const LARGEST_LIMIT: usize = 1 << 30;
+
+const VARIABLE_FIX: &str =
+    "takes the name of an environment variable, without `$`, and not the key itself; write it like";
 
 /// Fails with a message at a path of keys, unless the condition holds.
 macro_rules! ensure {
@@ -26,7 +31,15 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
     providers(model)?;
     configurations(model)?;
     references(model)?;
-    lists_and_rules(model)?;
+    rules(&model.term_lists)?;
+    rules(&model.filters)?;
+    term_files(model)?;
+    rule_sets(model)?;
+    ensure!(
+        model.redaction.key_env.as_deref().is_none_or(is_variable),
+        ["redaction", "key_env"],
+        "`key_env` {VARIABLE_FIX} \"PLACEHOLDER_KEY\""
+    );
     for (at, prefix) in model.pass_through.iter().enumerate() {
         ensure!(
             prefix.starts_with('/'),
@@ -72,19 +85,20 @@ fn providers(model: &Model) -> Result<(), PolicyError> {
             ["providers", name, "url"],
             "the url of provider {name:?} is no base URL; write it like \"https://host:port/prefix\", without user or query"
         );
-        let is_variable = |text: &String| {
-            !text.is_empty()
-                && text
-                    .bytes()
-                    .all(|it| it.is_ascii_alphanumeric() || it == b'_')
-        };
         ensure!(
-            provider.api_key_env.as_ref().is_none_or(is_variable),
+            provider.api_key_env.as_deref().is_none_or(is_variable),
             ["providers", name, "api_key_env"],
-            "`api_key_env` takes the name of an environment variable, without `$`, and not the key itself; write it like \"PROVIDER_KEY\""
+            "`api_key_env` {VARIABLE_FIX} \"PROVIDER_KEY\""
         );
     }
     Ok(())
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|it| it.is_ascii_alphanumeric() || it == b'_')
 }
 
 fn configurations(model: &Model) -> Result<(), PolicyError> {
@@ -161,26 +175,40 @@ fn references(model: &Model) -> Result<(), PolicyError> {
     Ok(())
 }
 
-fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
-    const KEY: &str = "term_lists";
+/// What holds for every kind of rule.
+fn rules<R: Rule>(rules: &[R]) -> Result<(), PolicyError> {
+    let noun = R::NOUN;
     let mut names = BTreeSet::new();
-    for (at, list) in model.term_lists.iter().enumerate() {
-        let name = &list.name;
+    for (at, rule) in rules.iter().enumerate() {
+        let name = rule.name();
+        let binding = rule.binding();
         ensure!(
             !name.trim().is_empty(),
-            [KEY, at, "name"],
-            "a list needs a name, which rejections quote"
+            [R::TABLE, at, "name"],
+            "a {noun} needs a name, which rejections quote"
         );
         ensure!(
             names.insert(name),
-            [KEY, at, "name"],
-            "two lists are named {name:?}; rename one"
+            [R::TABLE, at, "name"],
+            "two {noun}s are named {name:?}; rename one"
         );
         ensure!(
-            !list.configurations.is_empty(),
-            [KEY, at, "configurations"],
-            "the list {name:?} names no configuration; add at least one uid"
+            *binding.configurations != Configurations::Uids(Vec::new()),
+            [R::TABLE, at, "configurations"],
+            "the {noun} {name:?} names no configuration; add at least one uid, or write \"all\""
         );
+        let is_one_tag = |tag: &str| first_subtag(tag).is_some() && !tag.contains([',', ';', ' ']);
+        ensure!(
+            binding.language.is_none_or(is_one_tag),
+            [R::TABLE, at, "language"],
+            "the {noun} {name:?} is bound to no language code; write one code, such as \"de\" or \"pt-BR\""
+        );
+    }
+    Ok(())
+}
+
+fn term_files(model: &Model) -> Result<(), PolicyError> {
+    for (at, list) in model.term_lists.iter().enumerate() {
         for (key, file) in [
             ("forbidden_file", &list.forbidden_file),
             ("required_file", &list.required_file),
@@ -188,23 +216,15 @@ fn lists_and_rules(model: &Model) -> Result<(), PolicyError> {
             ensure!(
                 file.as_ref()
                     .is_none_or(|file| !file.as_os_str().is_empty()),
-                [KEY, at, key],
+                ["term_lists", at, key],
                 "`{key}` names no file; write a path or remove the key"
             );
         }
-        let language = list
-            .language
-            .as_deref()
-            .map(str::trim)
-            .filter(|language| !language.is_empty());
-        ensure!(
-            language
-                .is_none_or(|language| first_subtag(language).is_some()
-                    && !language.contains([',', ';', ' '])),
-            [KEY, at, "language"],
-            "the list {name:?} is bound to no language code; write one code, such as \"de\" or \"pt-BR\""
-        );
     }
+    Ok(())
+}
+
+fn rule_sets(model: &Model) -> Result<(), PolicyError> {
     for (at, set) in model.rule_sets.iter().enumerate() {
         let blank = set.rules.iter().any(|rule| rule.trim().is_empty());
         ensure!(

@@ -1,10 +1,11 @@
 //! Finds settings that are valid but will not do what their author meant.
 
 use super::error::{PolicyError, suggestion};
-use super::language::base_code;
+use super::filter::same_kind;
 use super::limits::Limits;
-use super::model::{Action, AppliesTo, Configuration, Model, StreamMode, TermList, same_name};
-use super::{path_warnings, pattern_warnings};
+use super::model::{Configuration, Model};
+use super::names::same_name;
+use super::{path_warnings, rule_warnings};
 use crate::finding::id;
 
 /// A size below this was probably meant in kilobytes or megabytes.
@@ -27,12 +28,7 @@ pub(super) fn of(model: &Model) -> Vec<PolicyError> {
             warnings.push(PolicyError::at(&[&"configurations", &at, &key], message));
         }
     }
-    for (at, list) in model.term_lists.iter().enumerate() {
-        for (key, what) in [binding_remarks(model, list), list_remarks(list)].concat() {
-            let message = format!("the list {:?} {what}", list.name);
-            warnings.push(PolicyError::at(&[&"term_lists", &at, &key], message));
-        }
-    }
+    warnings.extend(rule_warnings::of(model));
     for (at, set) in model.rule_sets.iter().enumerate() {
         for (key, values) in [("tags", &set.tags), ("rules", &set.rules)] {
             if values.is_empty() {
@@ -49,12 +45,22 @@ pub(super) fn of(model: &Model) -> Vec<PolicyError> {
         }
     }
     for (at, pattern) in model.redaction.patterns.iter().enumerate() {
-        if let Some(message) = pattern_warnings::of(pattern) {
+        if let Some(message) = pattern.warning() {
             warnings.push(PolicyError::at(
                 &[&"redaction", &"patterns", &at, &"regex"],
                 message,
             ));
         }
+    }
+    let finds_phones = model
+        .redaction
+        .pii
+        .iter()
+        .any(|kind| same_kind(kind, "phone"))
+        || model.filters.iter().any(|filter| filter.finds("phone"));
+    if !finds_phones && !model.redaction.phone_regions.is_empty() {
+        let message = "`phone_regions` has no effect on its own; add \"phone\" to `pii` or to a filter's `find`";
+        warnings.push(PolicyError::at(&[&"redaction", &"phone_regions"], message));
     }
     for (key, message) in limit_remarks(model.limits) {
         warnings.push(PolicyError::at(&[&"limits", &key], message));
@@ -134,74 +140,6 @@ fn skip_remark(skipped: &str) -> Option<String> {
     Some(format!(
         "no built-in guardrail is named {skipped:?}, and `{mandatory}` cannot be skipped"
     ))
-}
-
-fn binding_remarks(model: &Model, list: &TermList) -> Remarks {
-    let mut remarks = Remarks::new();
-    let mut gone = list.configurations.clone();
-    gone.retain(|&uid| model.configuration(uid).is_none());
-    if gone.len() == list.configurations.len() {
-        remarks.push((
-            "configurations",
-            format!("applies to nothing: none of its configurations {gone:?} exists"),
-        ));
-    } else if !gone.is_empty() {
-        remarks.push((
-            "configurations",
-            format!("names configurations that do not exist: {gone:?}"),
-        ));
-    }
-    if let Some(site) = &list.site
-        && !model.sites.keys().any(|known| same_name(known, site))
-    {
-        // A site need not be listed, so only a slip of one letter counts as a typo.
-        let is_close = |known: &&String| {
-            strsim::osa_distance(&known.to_lowercase(), &site.to_lowercase()) == 1 && site.len() > 2
-        };
-        if site.contains(['*', ',', ';', '|']) || same_name(site, "all") {
-            remarks.push(("site", format!("skips the calls of every site but one named {site:?}; name one site, or remove `site`")));
-        } else if let Some(known) = model.sites.keys().find(is_close) {
-            remarks.push((
-                "site",
-                format!(
-                    "is bound to the site {site:?}, which [sites] lacks; did you mean `{known}`?"
-                ),
-            ));
-        }
-    }
-    if let Some(language) = &list.language
-        && !language.trim().is_empty()
-        && base_code(language).is_none()
-    {
-        remarks.push(("language", format!("is bound to {language:?}, which is no known language code, so it applies in every language; write a code of ISO 639, such as \"ja\" or \"pt-BR\"")));
-    }
-    remarks
-}
-
-fn list_remarks(list: &TermList) -> Remarks {
-    let mut remarks = Remarks::new();
-    let requires = !list.required.is_empty() || list.required_file.is_some();
-    if !requires && list.forbidden.is_empty() && list.forbidden_file.is_none() {
-        remarks.push((
-            "name",
-            "applies to nothing: it has no forbidden or required terms".to_owned(),
-        ));
-    }
-    if list.applies_to == AppliesTo::Prompts {
-        if requires || list.action == Action::Retry {
-            remarks.push((
-                "applies_to",
-                "applies to prompts, where required terms and `retry` mean nothing".to_owned(),
-            ));
-        }
-    } else if list.stream == StreamMode::Live {
-        if matches!(list.action, Action::Retry | Action::Approval) {
-            remarks.push(("stream", format!("holds streams all the same, since `{}` needs the whole answer; remove `stream`", list.action)));
-        } else if requires && list.action == Action::Block {
-            remarks.push(("stream", "holds streams all the same, since required terms need the whole answer; remove `stream`".to_owned()));
-        }
-    }
-    remarks
 }
 
 fn limit_remarks(limits: Limits) -> Remarks {

@@ -33,6 +33,7 @@ mod matching;
 mod own_routes;
 mod policy;
 mod policy_messages;
+mod policy_rules;
 mod properties;
 mod provider_habits;
 mod public_api;

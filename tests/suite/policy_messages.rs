@@ -103,6 +103,10 @@ fn lists_that_apply_otherwise_than_meant() {
                 "forbidden = ['a']\nstream = 'live'\naction = 'retry'",
                 "holds streams",
             ),
+            (
+                "forbidden = ['a']\nturns = 'latest'",
+                "`turns` means nothing",
+            ),
             ("required = ['a']\nstream = 'live'", "holds streams"),
             ("forbidden = ['cheap, best price']", "each term on its own"),
             (
