@@ -35,18 +35,20 @@ async fn only_what_may_still_match_is_held_back() {
     for (deltas, released) in [
         (vec!["We ", "ship ", "today. "], 3),
         (vec!["A ", "che"], 1),
-        (vec!["A ", "che", "ss"], 3),
+        // A word waits until it is complete, since it may be a key without a prefix.
+        (vec!["A ", "che", "ss"], 1),
+        (vec!["A ", "che", "ss "], 3),
         (vec!["A ", "cheap"], 1),
-        (vec!["A ", "cheap", "er"], 3),
+        (vec!["A ", "cheap", "er "], 3),
         (vec!["The ", "best", " ", "\n", "pri"], 1),
         (vec!["The ", "best", " ", "of "], 4),
-        (vec!["good ", "morn"], 2),
+        (vec!["good ", "morn "], 2),
         (vec!["本日", "の", "割"], 2),
         (vec!["本日", "割", "合"], 3),
         (vec!["a ", "<b", " c"], 1),
         (vec!["a ", "< b "], 2),
         (vec!["A ", "password", " is ", "a token "], 4),
-        (vec!["Use ", &key[..8], &key[8..20]], 2),
+        (vec!["Use ", &key[..8], &key[8..20]], 1),
         (vec!["Use ", &key, " "], 3),
     ] {
         let said: Vec<String> = deltas.iter().map(|&delta| delta.to_owned()).collect();
