@@ -5,6 +5,7 @@ use serde_json::json;
 use super::api::{Api, Ending, Endpoint, Urls};
 use super::chat;
 use super::collector::SpanCollector;
+use super::reply::{OpenChoice, Progress, Replier, Reply, new_id};
 use crate::rejection::Rejection;
 use crate::text::Role;
 use crate::wire::event::{Close, LaneKey, LaneKind};
@@ -26,6 +27,11 @@ pub(crate) const API: Api = Api {
     },
     prompt,
     answer,
+    replier: Replier {
+        whole: whole_reply,
+        note,
+        ending: reply_events,
+    },
 
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
@@ -208,4 +214,66 @@ fn error_body(rejection: &Rejection) -> serde_json::Value {
         "message": rejection.message(),
         "guardrails": rejection,
     }})
+}
+
+fn whole_reply(reply: &Reply<'_>) -> serde_json::Value {
+    let mut message = empty_message(reply);
+    message["content"] = json!([{"type": "text", "text": reply.text}]);
+    message["stop_reason"] = "refusal".into();
+    message["guardrails"] = reply.details();
+    message
+}
+
+fn note(progress: &mut Progress, event: Value<'_>) {
+    let index = event.number("index").unwrap_or(0);
+    match &*event.tag("type") {
+        "message_start" => progress.has_begun = true,
+        "content_block_start" => {
+            progress.open(index, OpenChoice::default());
+            progress.next_index = progress.next_index.max(index.saturating_add(1));
+        }
+        "content_block_stop" => progress.close(index),
+        _ => {}
+    }
+    if let Some(piece) = event.get("delta").or(event.get("content_block")) {
+        progress.has_text |= !piece.tag("text").is_empty();
+    }
+}
+
+fn reply_events(reply: &Reply<'_>, progress: &Progress) -> Vec<serde_json::Value> {
+    let mut events = Vec::new();
+    if !progress.has_begun {
+        events.push(json!({"type": "message_start", "message": empty_message(reply)}));
+    }
+    for index in progress.open_indices() {
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let index = progress.next_index;
+    let delta = json!({"type": "text_delta", "text": reply.paragraph(progress.has_text)});
+    events.extend([
+        json!({"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}}),
+        json!({"type": "content_block_delta", "index": index, "delta": delta}),
+        json!({"type": "content_block_stop", "index": index}),
+        json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": "refusal", "stop_sequence": null},
+            "usage": {"output_tokens": 0},
+            "guardrails": reply.details(),
+        }),
+        json!({"type": "message_stop"}),
+    ]);
+    events
+}
+
+fn empty_message(reply: &Reply<'_>) -> serde_json::Value {
+    json!({
+        "id": new_id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": reply.model,
+        "content": [],
+        "stop_reason": null,
+        "stop_sequence": null,
+        "usage": {"input_tokens": 0, "output_tokens": 0},
+    })
 }

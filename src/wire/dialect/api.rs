@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use http::HeaderMap;
 
 use super::collector::SpanCollector;
+use super::reply::Replier;
 use crate::rejection::Rejection;
 use crate::wire::framing::Framing;
 use crate::wire::json::Value;
@@ -16,8 +17,11 @@ pub(crate) struct Api {
     pub(crate) urls: Urls,
     /// Locates the text of a request.
     pub(crate) prompt: fn(&mut SpanCollector<'_>, Value<'_>),
+    /// Locates the text of a request for embeddings.
+    pub(crate) embedding: fn(&mut SpanCollector<'_>, Value<'_>),
     /// Locates the text of a whole answer and of a stream's event alike.
     pub(crate) answer: fn(&mut SpanCollector<'_>, Value<'_>),
+    pub(crate) replier: Replier,
     pub(crate) error_body: fn(&Rejection) -> serde_json::Value,
     /// The documents that carry an error in-band, given the number of events sent before.
     pub(crate) error_events: fn(&Rejection, usize) -> Vec<serde_json::Value>,
@@ -44,6 +48,8 @@ pub(crate) struct Urls {
     pub(crate) screened: &'static [(&'static str, Endpoint)],
     /// Whether a path that no suffix describes takes a prompt and gives an answer.
     pub(crate) generates_at: fn(path: &str) -> bool,
+    /// The screened paths whose answer replaces the caller's history.
+    pub(crate) compacting: &'static [&'static str],
     /// The collections from which an answer can be fetched again by its id.
     pub(crate) stored: &'static [&'static str],
     /// A stored stream can be fetched from the middle, with `starting_after`.
@@ -63,6 +69,7 @@ impl Urls {
     pub(super) const NONE: Self = Self {
         screened: &[],
         generates_at: |_| false,
+        compacting: &[],
         stored: &[],
         can_resume: false,
         embeddings: &[],
@@ -81,6 +88,8 @@ pub(crate) enum Endpoint {
     Count,
     /// A stored answer comes out.
     Fetch,
+    /// Texts go in and vectors come out.
+    Embed,
 }
 
 /// What makes a stream complete.

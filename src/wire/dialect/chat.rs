@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::api::{Api, Ending, Endpoint, Urls};
 use super::collector::{SpanCollector, hash};
+use super::reply::{OpenChoice, Progress, Replier, Reply};
 use crate::rejection::Rejection;
 use crate::text::Role;
 use crate::wire::event::{Close, LaneKey, LaneKind};
@@ -21,7 +22,13 @@ pub(crate) const API: Api = Api {
         ..Urls::NONE
     },
     prompt,
+    embedding,
     answer,
+    replier: Replier {
+        whole: whole_reply,
+        note,
+        ending: reply_events,
+    },
     streams_by_default: false,
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
@@ -63,6 +70,27 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
                 collector.data(lane, value);
             }
             _ => collector.other(LaneKey::SETTING, &key, value),
+        }
+    }
+}
+
+/// Ollama's requests have the same shape. The older of its two paths says `prompt`.
+fn embedding(collector: &mut SpanCollector<'_>, root: Value<'_>) {
+    for (key, value) in root.fields() {
+        if !matches!(&*key, "input" | "prompt" | "messages") {
+            collector.other(LaneKey::SETTING, &key, value);
+            continue;
+        }
+        for input in value.each() {
+            if input.kind() != Type::Object && input.contains(Type::Number) {
+                return collector.refuse(Unreadable::TokenIds);
+            }
+            let lane = collector.turn(Role::User);
+            if input.kind() == Type::Object {
+                collector.unknown(lane, input);
+            } else {
+                collector.content(lane, input);
+            }
         }
     }
 }
@@ -252,4 +280,79 @@ pub(crate) fn error_body(rejection: &Rejection) -> serde_json::Value {
         "code": rejection.code().as_str(),
         "guardrails": rejection,
     }})
+}
+
+fn whole_reply(reply: &Reply<'_>) -> serde_json::Value {
+    let mut answer = reply_head(reply, &Progress::default(), "chat.completion");
+    let mut choice = json!({"index": 0, "logprobs": null, "finish_reason": "content_filter"});
+    if reply.is_completion {
+        choice["text"] = reply.text.into();
+    } else {
+        choice["message"] = json!({"role": "assistant", "content": reply.text, "refusal": null});
+    }
+    answer["choices"] = json!([choice]);
+    answer["usage"] = json!({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0});
+    answer["guardrails"] = reply.details();
+    answer
+}
+
+fn note(progress: &mut Progress, chunk: Value<'_>) {
+    progress.note_head(chunk, "created");
+    let Some(choices) = chunk.get("choices") else {
+        return;
+    };
+    for (position, choice) in (0..).zip(choices.each()) {
+        let index = choice.number("index").unwrap_or(position);
+        let delta = choice.get("delta").unwrap_or(choice);
+        let text = delta.get("content").or(choice.get("text"));
+        let news = OpenChoice {
+            has_role: delta.get("role").is_some(),
+            has_text: text.is_some_and(|it| !it.is_empty()),
+        };
+        progress.open(index, news);
+        if !choice.tag("finish_reason").is_empty() {
+            progress.close(index);
+        }
+    }
+}
+
+fn reply_events(reply: &Reply<'_>, progress: &Progress) -> Vec<serde_json::Value> {
+    let head = reply_head(reply, progress, "chat.completion.chunk");
+    let mut events = Vec::new();
+    let mut endings = Vec::new();
+    for (index, choice) in progress.choices_to_end() {
+        let mut piece = json!({"index": index, "logprobs": null, "finish_reason": null});
+        let mut ending =
+            json!({"index": index, "logprobs": null, "finish_reason": "content_filter"});
+        let text = reply.paragraph(choice.has_text);
+        if reply.is_completion {
+            piece["text"] = text.into();
+            ending["text"] = "".into();
+        } else {
+            piece["delta"] = json!({"content": text});
+            // A second role would be appended to the first.
+            if !choice.has_role {
+                piece["delta"]["role"] = "assistant".into();
+            }
+            ending["delta"] = json!({});
+        }
+        let mut event = head.clone();
+        event["choices"] = json!([piece]);
+        events.push(event);
+        endings.push(ending);
+    }
+    let mut last = head;
+    last["choices"] = endings.into();
+    last["guardrails"] = reply.details();
+    events.push(last);
+    events
+}
+
+fn reply_head(reply: &Reply<'_>, progress: &Progress, chat_object: &str) -> serde_json::Value {
+    json!({
+        "id": progress.id_or_new(if reply.is_completion { "cmpl-" } else { "chatcmpl-" }),
+        "object": if reply.is_completion { "text_completion" } else { chat_object },
+        "created": progress.created_or_now(),
+        "model": progress.model_or(reply.model),
+    })
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::api::{Api, Ending, Endpoint, Urls};
 use super::chat;
 use super::collector::SpanCollector;
+use super::reply::{OpenChoice, Progress, Replier, Reply};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Role;
 use crate::wire::event::{Close, LaneKey, LaneKind};
@@ -26,7 +27,13 @@ pub(crate) const API: Api = Api {
         ..Urls::NONE
     },
     prompt,
+    embedding,
     answer,
+    replier: Replier {
+        whole: |reply| last_chunk(reply, &Progress::default()),
+        note,
+        ending: |reply, progress| vec![last_chunk(reply, progress)],
+    },
 
     error_body,
     error_events,
@@ -83,6 +90,22 @@ fn prompt(collector: &mut SpanCollector<'_>, root: Value<'_>) {
                 turn(collector, lane, value);
             }
             "generatecontentrequest" => prompt(collector, value),
+            _ => collector.other(LaneKey::SETTING, &key, value),
+        }
+    }
+}
+
+fn embedding(collector: &mut SpanCollector<'_>, request: Value<'_>) {
+    let lane = collector.turn(Role::User);
+    for (key, value) in collector.fields(lane, request) {
+        match &*key {
+            "requests" => {
+                for request in value.each() {
+                    embedding(collector, request);
+                }
+            }
+            "content" => turn(collector, lane, value),
+            "title" => collector.text(lane, value),
             _ => collector.other(LaneKey::SETTING, &key, value),
         }
     }
@@ -160,6 +183,10 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
     }
 }
 
+fn is_finish(reason: Value<'_>) -> bool {
+    !reason.is_empty() && reason.as_str().unwrap_or_default() != "FINISH_REASON_UNSPECIFIED"
+}
+
 fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: usize) {
     let lane = LaneKey::ANSWER.with_choice(collector.index(candidate, position));
     for (key, value) in collector.fields(lane, candidate) {
@@ -178,7 +205,7 @@ fn candidate(collector: &mut SpanCollector<'_>, candidate: Value<'_>, position: 
             }
             "finishreason" => {
                 let reason = value.as_str().unwrap_or_default();
-                if !value.is_empty() && reason != "FINISH_REASON_UNSPECIFIED" {
+                if is_finish(value) {
                     collector.signals.filtered |=
                         FILTERS.iter().any(|filter| reason.ends_with(filter));
                     collector.signals.finishing = true;
@@ -328,4 +355,42 @@ fn error_events(rejection: &Rejection, _: usize) -> Vec<serde_json::Value> {
     }
     events.push(error_body(rejection));
     events
+}
+
+fn note(progress: &mut Progress, chunk: Value<'_>) {
+    let Some(candidates) = chunk.get("candidates") else {
+        return;
+    };
+    for (position, candidate) in (0..).zip(candidates.each()) {
+        let index = candidate.number("index").unwrap_or(position);
+        let is_prose = |part: Value<'_>| !part.flag("thought") && !part.tag("text").is_empty();
+        let parts = candidate.get("content").and_then(|it| it.get("parts"));
+        let has_text = parts.is_some_and(|parts| parts.each().any(is_prose));
+        progress.open(
+            index,
+            OpenChoice {
+                has_text,
+                ..OpenChoice::default()
+            },
+        );
+        if candidate
+            .entries()
+            .any(|(key, value)| plain(&key) == "finishreason" && is_finish(value))
+        {
+            progress.close(index);
+        }
+    }
+}
+
+/// A reply is one chunk, which is also a whole answer.
+fn last_chunk(reply: &Reply<'_>, progress: &Progress) -> serde_json::Value {
+    let mut candidates = Vec::new();
+    for (index, choice) in progress.choices_to_end() {
+        candidates.push(json!({
+            "index": index,
+            "content": {"role": "model", "parts": [{"text": reply.paragraph(choice.has_text)}]},
+            "finishReason": "BLOCKLIST",
+        }));
+    }
+    json!({"candidates": candidates, "modelVersion": reply.model, "guardrails": reply.details()})
 }

@@ -152,6 +152,20 @@ impl Method {
         self.prompt.read(body, LaneKey::USER, limit)
     }
 
+    /// An answer with `text` in its first screened field, unless a map is on the way there.
+    pub(crate) fn reply(&self, text: &str) -> Option<Bytes> {
+        let mut value = Value::String(text.to_owned());
+        for field in self.answer.paths.first()?.iter().rev() {
+            if field.is_list() {
+                value = Value::List(vec![value]);
+            }
+            let mut message = DynamicMessage::new(field.parent_message().clone());
+            message.try_set_field(field, value).ok()?;
+            value = Value::Message(message);
+        }
+        value.as_message().map(framed)
+    }
+
     pub(crate) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
         self.answer.read(raw, LaneKey::ANSWER, limit)
     }

@@ -39,6 +39,14 @@ pub(crate) fn rejection_metadata(rejection: &Rejection) -> HeaderMap {
     metadata
 }
 
+/// The trailers of a blocked call that is answered with a text: a success, with the rejection's code and details.
+pub(crate) fn reply_trailers(rejection: &Rejection) -> HeaderMap {
+    let mut trailers = rejection_metadata(rejection);
+    trailers.insert(STATUS, HeaderValue::from(0));
+    trailers.remove(MESSAGE);
+    trailers
+}
+
 fn brief_details(rejection: &Rejection) -> Option<HeaderValue> {
     details(&serde_json::json!({
         "code": rejection.code().as_str(),

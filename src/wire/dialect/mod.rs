@@ -15,7 +15,9 @@ mod grpc_status;
 mod keys;
 pub(super) mod ollama;
 mod paths;
+mod reply;
 pub(super) mod responses;
+mod responses_reply;
 mod table;
 
 pub(crate) use api::Endpoint;
@@ -27,7 +29,8 @@ pub use error::DialectError;
 pub use grpc::GrpcMethod;
 #[cfg(feature = "grpc")]
 pub(super) use grpc::Methods as GrpcMethods;
-pub(super) use grpc_status::rejection_metadata;
 pub(crate) use grpc_status::{add_grpc_hints, grpc_failed, rewrite_grpc_message};
+pub(super) use grpc_status::{rejection_metadata, reply_trailers};
 pub(super) use paths::Paths;
+pub(super) use reply::{Progress, Reply, short_name};
 pub(super) use table::APIS;

@@ -1,10 +1,13 @@
 //! Ollama's `/api/chat` and `/api/generate`.
 
+use std::time::SystemTime;
+
 use serde_json::json;
 
 use super::api::{Api, Ending, Endpoint, Urls};
 use super::chat;
 use super::collector::SpanCollector;
+use super::reply::{Progress, Replier, Reply};
 use crate::rejection::Rejection;
 use crate::text::Role;
 use crate::wire::event::{LaneKey, LaneKind};
@@ -27,6 +30,11 @@ pub(crate) const API: Api = Api {
     },
     prompt,
     answer,
+    replier: Replier {
+        whole: |reply| last_line(reply, reply.text),
+        note,
+        ending: reply_events,
+    },
     streams_by_default: true,
     error_body,
     error_events: |rejection, _| vec![error_body(rejection)],
@@ -99,4 +107,39 @@ fn written(collector: &mut SpanCollector<'_>, lane: LaneKey, key: &str, value: V
 
 fn error_body(rejection: &Rejection) -> serde_json::Value {
     json!({"error": rejection.message(), "guardrails": rejection})
+}
+
+fn note(progress: &mut Progress, line: Value<'_>) {
+    let text = match line.get("message") {
+        Some(message) => message.tag("content"),
+        None => line.tag("response"),
+    };
+    progress.has_text |= !text.is_empty();
+}
+
+fn reply_events(reply: &Reply<'_>, progress: &Progress) -> Vec<serde_json::Value> {
+    vec![
+        line(reply, &reply.paragraph(progress.has_text)),
+        last_line(reply, ""),
+    ]
+}
+
+fn line(reply: &Reply<'_>, text: &str) -> serde_json::Value {
+    let now = humantime::format_rfc3339(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();
+    let mut line = json!({"model": reply.model, "created_at": now, "done": false});
+    if reply.is_completion {
+        line["response"] = text.into();
+    } else {
+        line["message"] = json!({"role": "assistant", "content": text});
+    }
+    line
+}
+
+fn last_line(reply: &Reply<'_>, text: &str) -> serde_json::Value {
+    let mut line = line(reply, text);
+    line["done"] = true.into();
+    // Ollama has no reason for filtered content.
+    line["done_reason"] = "stop".into();
+    line["guardrails"] = reply.details();
+    line
 }

@@ -1,7 +1,10 @@
 //! The dialect of an application's own JSON, given by paths.
 
+use serde_json::json;
+
 use super::collector::{SpanCollector, hash};
 use super::error::DialectError;
+use super::reply::Reply;
 use crate::text::Role;
 use crate::wire::event::LaneKey;
 use crate::wire::json::{Type, Value, lower_case};
@@ -14,6 +17,8 @@ type Path = Vec<String>;
 pub(crate) struct Paths {
     prompt: Vec<Path>,
     answer: Vec<Path>,
+    /// The first answer path as it is written, which is where a reply stands.
+    reply_path: Option<String>,
 }
 
 impl Paths {
@@ -22,13 +27,19 @@ impl Paths {
         answer: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, DialectError> {
         let prompt = parse_all(prompt)?;
-        let answer = parse_all(answer)?;
+        let written: Vec<_> = answer.into_iter().collect();
+        let reply_path = written.first().map(|path| path.as_ref().to_owned());
+        let answer = parse_all(&written)?;
         if prompt.is_empty() && answer.is_empty() {
             return Err(DialectError(
                 "a JSON dialect needs at least one path".to_owned(),
             ));
         }
-        Ok(Self { prompt, answer })
+        Ok(Self {
+            prompt,
+            answer,
+            reply_path,
+        })
     }
 
     pub(crate) fn prompt(&self, collector: &mut SpanCollector<'_>, root: Value<'_>) {
@@ -53,6 +64,27 @@ impl Paths {
                 collector.envelope(&key, value);
             }
         }
+    }
+
+    /// An answer with the reply at the first answer path, if that names one place in an object.
+    pub(crate) fn reply(&self, reply: &Reply<'_>, follows_text: bool) -> Option<serde_json::Value> {
+        let path = self.reply_path.as_deref()?;
+        let mut value = json!(reply.paragraph(follows_text));
+        for mut key in path.strip_prefix("$.").unwrap_or(path).rsplit('.') {
+            while let Some(array) = key.strip_suffix("[]").or(key.strip_suffix("[*]")) {
+                value = json!([value]);
+                key = array;
+            }
+            if key.is_empty() || key == "*" {
+                return None;
+            }
+            value = json!({ key: value });
+        }
+        value
+            .as_object_mut()?
+            .entry("guardrails")
+            .or_insert_with(|| reply.details());
+        Some(value)
     }
 
     /// Whether an answer path begins with this key.

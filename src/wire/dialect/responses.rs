@@ -4,8 +4,9 @@ use http::HeaderMap;
 use serde_json::json;
 
 use super::api::{Api, Ending, Endpoint, Urls};
-use super::chat;
+
 use super::collector::{SpanCollector, hash};
+use super::{chat, responses_reply};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Role;
 use crate::wire::event::{Close, Continuity, LaneKey, LaneKind};
@@ -19,12 +20,14 @@ pub(crate) const API: Api = Api {
             ("/responses/compact", Endpoint::Generate),
             ("/responses/input_tokens", Endpoint::Count),
         ],
+        compacting: &["/responses/compact"],
         stored: &["/responses"],
         can_resume: true,
         ..Urls::NONE
     },
     prompt,
     answer,
+    replier: responses_reply::REPLIER,
 
     error_events,
     after_error: failed_event,

@@ -57,7 +57,7 @@ impl Frame {
 pub(crate) struct OwnEvent {
     /// For the `event:` line of a server-sent event.
     pub(crate) name: Option<String>,
-    /// JSON on one line.
+    /// JSON on one line. In a server-sent event it may be any text.
     pub(crate) data: String,
 }
 

@@ -12,5 +12,6 @@ mod table;
 mod text;
 
 pub(super) use framer::{Cutter, Frame, OwnEvent, take_blank};
+pub(super) use kind::BOM;
 pub(crate) use kind::Framing;
 pub(crate) use sent::Sent;

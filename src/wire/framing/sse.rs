@@ -39,7 +39,10 @@ impl Framer for Sse {
             if let Some(name) = &event.name {
                 text.push_str(&format!("event: {name}\n"));
             }
-            text.push_str(&format!("data: {}\n\n", event.data));
+            for line in event.data.replace("\r\n", "\n").split(['\r', '\n']) {
+                text.push_str(&format!("data: {line}\n"));
+            }
+            text.push('\n');
         }
         Some(text)
     }

@@ -74,9 +74,19 @@ pub(super) fn stream_at(request: &RequestFacts<'_>) -> Option<Framing> {
         .find_map(|api| (api.urls.stream_at)(&request.path, request.query))
 }
 
-pub(super) fn is_embedding(path: &str) -> bool {
-    APIS.iter()
-        .any(|api| ends_with_any(path, api.urls.embeddings))
+/// The dialect whose embeddings the path serves.
+pub(super) fn embedding_at(path: &str) -> Option<&'static Api> {
+    let mut found = None;
+    let mut longest = 0;
+    for &api in APIS {
+        for suffix in api.urls.embeddings {
+            if suffix.len() > longest && path.ends_with(suffix) {
+                found = Some(api);
+                longest = suffix.len();
+            }
+        }
+    }
+    found
 }
 
 pub(super) fn is_listing(request: &RequestFacts<'_>) -> bool {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use http::header::{CONTENT_TYPE, UPGRADE};
+use http::header::{ACCEPT, CONTENT_TYPE, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, Method};
 
-use super::path::normal_path;
+use super::path::{ends_with_any, normal_path};
 
 pub(super) struct RequestFacts<'a> {
     pub(super) method: &'a Method,
@@ -55,6 +55,20 @@ impl<'a> RequestFacts<'a> {
         self.headers
             .get(CONTENT_TYPE)
             .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+    }
+
+    /// Whether it asks for server-sent events, and for nothing else.
+    pub(super) fn accepts_only_events(&self) -> bool {
+        self.headers
+            .get(ACCEPT)
+            .is_some_and(|value| value == "text/event-stream")
+    }
+
+    /// The model in a path that ends in `/models/NAME:verb` or `/model/NAME/verb`.
+    pub(super) fn model(&self) -> Option<&'a str> {
+        let (rest, _verb) = self.written_path.rsplit_once([':', '/'])?;
+        let (collection, name) = rest.rsplit_once('/')?;
+        ends_with_any(collection, &["/models", "/tunedModels", "/model"]).then_some(name)
     }
 
     /// Whether the query has this `name=value`.

@@ -1,5 +1,6 @@
 //! Routes: which dialect and framing a call has, and reading and writing its bodies with them.
 
+mod begun;
 mod built_in;
 mod facts;
 mod model;
@@ -9,9 +10,11 @@ mod public;
 mod read;
 mod reader;
 mod reject;
+mod reply;
 mod resume;
 mod routing;
 
+pub(crate) use begun::Begun;
 pub(crate) use model::Route;
 pub use public::Dialect;
 pub(crate) use reader::Reader;

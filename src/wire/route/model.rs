@@ -1,5 +1,7 @@
 //! One call's dialect, endpoint and framing.
 
+use std::sync::Arc;
+
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
@@ -17,12 +19,16 @@ pub(crate) struct Route {
     pub(crate) endpoint: Endpoint,
     /// That of a stream, until the answer says otherwise.
     pub(crate) framing: Framing,
-    /// The URL alone asks for a stream.
+    /// The request's head alone asks for a stream.
     pub(super) streams: bool,
     /// The caller resumes a stored stream after the event of this number.
     pub(super) resumes_after: Option<u64>,
     /// The caller takes no notice of the usual keep-alives.
     pub(super) needs_keep_alive_events: bool,
+    /// The model that the URL names, for a reply.
+    pub(super) model_in_path: Option<Arc<str>>,
+    /// The caller will put the answer in the place of its history, which a reply must not take.
+    pub(super) replaces_history: bool,
 }
 
 impl Route {
@@ -34,6 +40,8 @@ impl Route {
             streams: false,
             resumes_after: None,
             needs_keep_alive_events: false,
+            model_in_path: None,
+            replaces_history: false,
         }
     }
 

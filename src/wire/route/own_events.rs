@@ -14,9 +14,8 @@ pub(super) fn locate(
     fields: &Fields<'_>,
     event: &mut Event,
 ) -> Result<(), Unreadable> {
-    if route.is_text() {
-        fields.add_as_text(LaneKey::ANSWER, event);
-    } else if !fields.is_blank() && !locate_json(route, fields, event)? {
+    let is_plain = route.is_text() || !(fields.is_blank() || locate_json(route, fields, event)?);
+    if is_plain {
         fields.add_as_text(LaneKey::ANSWER, event);
     }
     add_lanes_of_name(fields.name(), event);

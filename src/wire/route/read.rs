@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::model::Route;
-use crate::wire::dialect::{Codec, SpanCollector};
+use crate::wire::dialect::{Codec, Endpoint, SpanCollector};
 use crate::wire::event::{Event, LaneKey};
 use crate::wire::json::{Type, Value};
 use crate::wire::unreadable::Unreadable;
@@ -105,6 +105,7 @@ impl Route {
         }
         match &self.codec {
             Codec::Paths(paths) => paths.prompt(collector, root),
+            Codec::Api(api) if self.endpoint == Endpoint::Embed => (api.embedding)(collector, root),
             codec => (codec.api().prompt)(collector, root),
         }
     }

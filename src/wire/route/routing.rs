@@ -1,11 +1,13 @@
 //! Decides from a request's head whether it is screened, passed or refused.
 
+use std::sync::Arc;
+
 use http::request::Parts;
 use http::{Method, StatusCode};
 
 use super::facts::RequestFacts;
 use super::model::Route;
-use super::path::{has_dot_segment, is_under};
+use super::path::{ends_with_any, has_dot_segment, is_under};
 use super::public::{Dialect, Format};
 use super::{built_in, resume};
 use crate::rejection::Rejection;
@@ -66,6 +68,22 @@ impl Routing {
         error_route(&RequestFacts::new(request, false))
     }
 
+    /// The route that reads the input of a request for embeddings, which `decide` passes. Its answer holds no text.
+    #[allow(dead_code)]
+    pub(crate) fn embedding_route(request: &Parts) -> Option<Route> {
+        let request = RequestFacts::new(request, true);
+        if request.is_upgrade
+            || matches!(
+                *request.method,
+                Method::GET | Method::HEAD | Method::OPTIONS
+            )
+        {
+            return None;
+        }
+        let api = built_in::embedding_at(&request.path)?;
+        Some(Route::new(Codec::Api(api), Endpoint::Embed))
+    }
+
     fn is_passed(&self, request: &RequestFacts<'_>, pass_through: &[String]) -> bool {
         let path = request.written_path;
         pass_through.iter().any(|prefix| is_under(path, prefix))
@@ -119,7 +137,7 @@ impl Routing {
         if matches!(*request.method, Method::GET | Method::HEAD) {
             return !request.has_body && !self.gateway;
         }
-        built_in::is_embedding(&request.path)
+        built_in::embedding_at(&request.path).is_some()
     }
 
     fn unclaimed_message(&self, request: &RequestFacts<'_>) -> String {
@@ -136,16 +154,21 @@ impl Routing {
     }
 }
 
-/// Screens the request, with what its URL says about a stream.
+/// Screens the request, with what its head says about the answer that it wants.
 fn screen(request: &RequestFacts<'_>, codec: Codec, endpoint: Endpoint) -> RouteDecision {
     let mut route = Route::new(codec, endpoint);
     if let Some(framing) = built_in::stream_at(request) {
         route.streams = true;
         route.framing = framing;
+    } else if route.codec.is_own() {
+        route.streams = request.accepts_only_events() || request.has_parameter("stream=true");
     } else if endpoint == Endpoint::Fetch {
         route.streams = request.has_parameter("stream=true");
     }
-    route.needs_keep_alive_events = (route.codec.api().needs_keep_alive_events)(request.headers);
+    let api = route.codec.api();
+    route.needs_keep_alive_events = (api.needs_keep_alive_events)(request.headers);
+    route.model_in_path = request.model().map(Arc::from);
+    route.replaces_history = ends_with_any(&request.path, api.urls.compacting);
     if route.can_resume() {
         route.resumes_after = resume::last_seen(request.query);
     }
