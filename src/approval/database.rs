@@ -78,6 +78,15 @@ pub(super) async fn in_time<T, E: Into<BoxError>>(
     }
 }
 
+/// Whether SQLite gave up waiting for another connection.
+pub(super) fn is_busy(error: &BoxError) -> bool {
+    const SQLITE_BUSY: &str = "5";
+    match error.downcast_ref() {
+        Some(sqlx::Error::Database(error)) => error.code().as_deref() == Some(SQLITE_BUSY),
+        _ => false,
+    }
+}
+
 pub(super) fn sqlite_path(url: &str) -> Option<&str> {
     let path = url.strip_prefix("sqlite:")?;
     let path = path.strip_prefix("//").unwrap_or(path);
@@ -143,10 +152,10 @@ fn explain_server(error: sqlx::Error) -> BoxError {
 async fn use_write_ahead_log(pool: &AnyPool) {
     let switch = || sqlx::query("PRAGMA journal_mode = WAL").execute(pool);
     let start = Instant::now();
-    while switch().await.is_err() {
+    while let Err(error) = switch().await {
         if start.elapsed() > WAL_TIMEOUT {
             tracing::warn!(
-                "the SQLite store is in use and keeps its journal mode, so its readers can fail calls until the next start"
+                %error, "the SQLite store has no write-ahead log, so its readers can fail calls until the next start"
             );
             return;
         }

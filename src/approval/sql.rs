@@ -40,8 +40,12 @@ impl SqlStore {
         let store = Self {
             pool: database::open_and_migrate(url).await?,
         };
-        store.purge().await?;
-        Ok(store)
+        match store.purge().await {
+            // A reader of a file that has no write-ahead log yet. The next saved call purges too.
+            Err(error) if database::is_busy(&error) => Ok(store),
+            Err(error) => Err(error),
+            Ok(()) => Ok(store),
+        }
     }
 
     /// Opens a store that exists. Any other database is left as it is.

@@ -60,6 +60,7 @@ pub(crate) struct Provider {
 
 impl Provider {
     /// The base URL with a call's path and query appended. A `/v1` on both sides is written once.
+    #[cfg(feature = "cli")]
     pub(crate) fn url_of(&self, path_and_query: &str) -> String {
         let base = self.url.trim_end_matches('/');
         // In `http://v1`, the host is what ends in `/v1`.

@@ -197,6 +197,22 @@ async fn a_reader_of_the_sqlite_file_fails_no_call() {
     }
 }
 
+#[tokio::test]
+async fn a_store_of_the_first_release_opens_while_it_is_being_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("calls.db");
+    std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
+    let url = format!("sqlite:{}", file.display());
+    sqlx::any::install_default_drivers();
+    let reader = sqlx::AnyPool::connect(&url).await.unwrap();
+    let mut reading = reader.begin().await.unwrap();
+    let query = sqlx::query("SELECT id FROM guardrails_suspended_calls");
+    query.fetch_all(&mut *reading).await.unwrap();
+    let store = SqlStore::connect(&url).await.unwrap();
+    reading.rollback().await.unwrap();
+    assert_eq!(store.pending(10).await.unwrap().len(), 1);
+}
+
 #[test]
 fn a_store_can_be_opened_on_any_task() {
     fn is_send(_: impl Send) {}

@@ -22,6 +22,7 @@ type BoxedService = BoxCloneSyncService<Request<GuardBody>, Response<GuardBody>,
 pub(crate) struct Client {
     service: Option<BoxedService>,
     /// Tells this client and its clones from others.
+    #[cfg_attr(not(feature = "cache"), allow(dead_code))]
     pub(crate) id: u64,
     pub(super) refusals: Arc<RefusalMemory>,
 }
