@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::candidate::Candidate;
-use super::shape::{
-    is_constant, is_name, is_path, is_placeholder, is_random, is_user_and_password,
-};
+use super::code::{is_code, is_expression, is_type};
+use super::name::Name;
+use super::shape::{is_constant, is_flag, is_name, is_path, is_placeholder, is_random, is_version};
+use super::words::spells_words;
 
 const NOT_LITERALS: &[&str] = &[
     "none",
@@ -26,99 +27,6 @@ const QUOTES: &[(&str, &str)] = &[
     (r#"\""#, r#"\""#), (r#"\\\""#, r#"\\\""#),
 ];
 
-/// What the name and the operator say about the value.
-struct Name<'a> {
-    /// In lower case.
-    text: String,
-    keyword: &'a str,
-    operator: &'a str,
-    password: bool,
-    capitals: bool,
-    /// `=` with no space around it, as in a shell, a URL or a keyword argument.
-    tight: bool,
-    in_query: bool,
-}
-
-impl<'a> Name<'a> {
-    fn of(candidate: &Candidate<'a>) -> Option<Self> {
-        let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
-        let before = candidate.before;
-        let lead = candidate.lead;
-        let (outside, prefix) =
-            before.split_at(before.len() - before.iter().rev().take_while(is_part).count());
-        let word = lead.as_bytes().iter().take_while(is_part).count();
-        let has_second_word = lead
-            .get(word..word + 4)
-            .is_some_and(|it| it.eq_ignore_ascii_case(" key"));
-        let (keyword, operator) = lead.split_at(if has_second_word { word + 4 } else { word });
-        let text = format!("{}{keyword}", prefix.escape_ascii()).to_ascii_lowercase();
-        let is_kind = |kinds: &[&str], noun: &str| {
-            text.strip_suffix(noun).is_some_and(|it| {
-                kinds
-                    .iter()
-                    .any(|kind| it.trim_end_matches('_').ends_with(kind))
-            })
-        };
-        // Cursors and a tokenizer's marks are no credentials, and a run cannot go on without them.
-        let is_harmless = is_kind(
-            &[
-                "page",
-                "next",
-                "continuation",
-                "input",
-                "output",
-                "eos",
-                "bos",
-                "pad",
-                "unk",
-            ],
-            "token",
-        ) || is_kind(
-            &[
-                "public",
-                "pub",
-                "cache",
-                "idempotency",
-                "partition",
-                "sort",
-                "gpg",
-            ],
-            "key",
-        ) || is_kind(&["existing"], "secret")
-            || (operator == ">" && !matches!(outside, [.., b'<' | b':']));
-        let tight = matches!(operator, "=" | ":-");
-        if is_harmless {
-            return None;
-        }
-        Some(Self {
-            password: text.contains("pass") || text.contains("pwd"),
-            capitals: !keyword.bytes().any(|byte| byte.is_ascii_lowercase()),
-            in_query: tight
-                && [&b"?"[..], b"&", b"&amp;"]
-                    .iter()
-                    .any(|sign| outside.ends_with(sign)),
-            tight,
-            text,
-            keyword,
-            operator,
-        })
-    }
-
-    /// Some names are so common that the value must speak for itself.
-    fn admits(&self, value: &str) -> bool {
-        if self.keyword.starts_with("_KEY") {
-            value.len() >= 16
-                && is_random(value)
-                && value.contains(|c: char| c.is_ascii_digit())
-                && !value.contains(['/', '.', ':'])
-        } else if self.keyword.starts_with("auth") && !self.text.contains("key") {
-            is_user_and_password(value)
-        } else {
-            true
-        }
-    }
-}
-
 /// Where the secret is in the candidate's body.
 pub(super) fn secret(candidate: &Candidate<'_>) -> Option<Range<usize>> {
     let name = Name::of(candidate)?;
@@ -130,7 +38,7 @@ pub(super) fn secret(candidate: &Candidate<'_>) -> Option<Range<usize>> {
     {
         _ if name.operator == ">" => (0, element(&name, body)?),
         Some((inside, close)) => (body.len() - inside.len(), quoted(&name, inside, close)?),
-        None => (0, unquoted(&name, body)?),
+        None => (0, unquoted(&name, body, candidate.after)?),
     };
     Some(start..start + length).filter(|range| name.admits(&body[range.clone()]))
 }
@@ -151,14 +59,26 @@ fn quoted(name: &Name<'_>, inside: &str, close: &str) -> Option<usize> {
     // In `"Password:", "next"` the quote closes a string.
     let between_strings = value.starts_with([',', '}', ']', ')', ':', '+', ' '])
         && (value.ends_with([',', ':', '[', '{']) || !is_random(value));
-    (!between_strings && is_literal(name, value)).then_some(value.len())
+    let is_command = close == "`" && name.tight && name.capitals && value.contains(' ');
+    (!between_strings && !is_command && is_literal(name, value)).then_some(value.len())
 }
 
 /// Whether a string whose end is known is a secret.
 fn is_literal(name: &Name<'_>, value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_format = value.split([':', '/']).all(|part| part == "%s");
-    if is_format || is_placeholder(value) || (is_constant(value) && !is_random(value)) {
+    if is_format
+        || is_placeholder(value)
+        || is_version(value)
+        || (is_constant(value) && !is_random(value))
+    {
+        return false;
+    }
+    // As in `HEADER_API_KEY = "X-Api-Key"` or a message for `ERR_BAD_PASSWORD`
+    if name.is_about_credential()
+        && !value.contains(|c: char| c.is_ascii_digit())
+        && spells_words(value)
+    {
         return false;
     }
     if name.password {
@@ -168,10 +88,10 @@ fn is_literal(name: &Name<'_>, value: &str) -> bool {
             || (name.text.ends_with("pwd") && is_path(value)));
     }
     // A lexer's token, and a setting of `fetch`.
-    let is_word = matches!(&*name.text, "token" | "credentials")
-        && value.len() < 16
-        && !name.capitals
-        && !is_random(value);
+    let is_short_word =
+        matches!(&*name.text, "token" | "credentials") && value.len() < 16 && !name.capitals;
+    let is_lexers = name.may_be_lexers() && is_name(value);
+    let is_word = ((is_short_word || is_lexers) && !is_random(value)) || value.contains("::");
     !value.contains(' ')
         && value.len() >= if name.capitals { 4 } else { 8 }
         && !is_word
@@ -179,7 +99,7 @@ fn is_literal(name: &Name<'_>, value: &str) -> bool {
 }
 
 /// The length of the secret in a bare value.
-fn unquoted(name: &Name<'_>, body: &str) -> Option<usize> {
+fn unquoted(name: &Name<'_>, body: &str, next: Option<u8>) -> Option<usize> {
     let own = match (body.rfind(['&', ';', ',']), body.rfind('<')) {
         (_, Some(tag))
             if body.ends_with('>') || ["<a", "<br", "<span", "<img"].contains(&&body[tag..]) =>
@@ -198,7 +118,7 @@ fn unquoted(name: &Name<'_>, body: &str) -> Option<usize> {
         _ => body.trim_end_matches('>'),
     };
     let own = if name.in_query {
-        own.split(['&', '#', '<']).next()?
+        own.split(['&', '#', '<']).next()?.split(")]").next()?
     } else {
         own
     };
@@ -209,17 +129,32 @@ fn unquoted(name: &Name<'_>, body: &str) -> Option<usize> {
         value.trim_end_matches([')', ']', '}'])
     };
     let lower = value.to_ascii_lowercase();
-    let is_abridged = own.ends_with("...") && !is_random(value);
+    let is_abridged = own.ends_with("...") && (value.len() < 24 || !is_random(value));
     // After a quoted name, a bare value is JSON's number or literal, and a mask would break it.
     let is_json = name.operator.contains(['"', '\'']);
     if is_json || is_abridged || is_placeholder(value) || NOT_LITERALS.contains(&&*lower) {
         return None;
     }
+    let after = &body[value.len()..];
+    let number = value.bytes().all(|byte| byte.is_ascii_digit());
+    let is_code_number = is_flag(value)
+        || is_version(value)
+        || (number && (name.is_about_credential() || (name.capitals && after == ",")));
+    let has_colon = name.operator.contains(':') && !name.operator.contains('=') && !name.tight;
+    // As in `@NO_PASSWORD: Skips the prompt.`
+    let is_word =
+        is_name(value) && !is_random(value) && (name.in_comment || name.is_about_credential());
+    let is_participle = value
+        .rsplit_once('-')
+        .is_some_and(|(_, last)| last.ends_with("ed") && spells_words(last));
+    let begins_sentence = next == Some(b' ') && (is_word || is_participle);
+    if is_code_number || (has_colon && (is_type(value) || begins_sentence)) {
+        return None;
+    }
     let in_environment =
         name.capitals && (name.tight || (name.password && name.operator.contains(':')));
-    let number = value.bytes().all(|byte| byte.is_ascii_digit());
     let secret = if name.in_query {
-        value.len() >= 4
+        value.len() >= 4 && (!is_constant(value) || is_random(value))
     } else if is_code(value)
         || is_path(value)
         || (number && value.len() < if name.password { 4 } else { 12 })
@@ -227,12 +162,11 @@ fn unquoted(name: &Name<'_>, body: &str) -> Option<usize> {
         false
     } else if in_environment {
         (!is_constant(value) && !value.starts_with('&')) || is_random(value)
-    } else if is_expression(name, value) {
+    } else if is_expression(name, value, after) {
         false
     } else if name.password {
-        let is_argument = lower.contains("pass")
-            || value.contains('_')
-            || body[value.len()..].starts_with([',', ')']);
+        let is_argument =
+            lower.contains("pass") || value.contains('_') || after.starts_with([',', ')']);
         let unwordy = value
             .trim_end_matches(['!', '?', '*'])
             .contains(|c: char| c.is_ascii_digit() || "!@#$%^*+=".contains(c));
@@ -249,69 +183,4 @@ fn is_next_name(text: &str) -> bool {
     text.trim_end_matches('=')
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"_.[]%-".contains(&byte))
-}
-
-/// A call, an index, an attribute or a variable in camel case.
-fn is_code(value: &str) -> bool {
-    let (path, rest) = split_path(value);
-    let names = || {
-        path.split(['.', ':', '!', '?'])
-            .filter(|name| !name.is_empty())
-    };
-    let is_wordy = |name: &str| {
-        is_name(name)
-            || (!name.starts_with(|c: char| c.is_ascii_digit())
-                && name.len() < 16
-                && name == name.to_ascii_lowercase())
-    };
-    if rest.starts_with(['(', '[']) {
-        return names().all(is_wordy)
-            && (path.contains(['.', '_']) || is_name(path) || rest.ends_with(['(', '[', ')']));
-    }
-    let camel = path.starts_with(|c: char| c.is_ascii_lowercase()) && names_a_credential(path);
-    rest.is_empty()
-        && names().all(is_name)
-        && (camel || (path.contains(['.', ':']) && names().count() > 1))
-}
-
-/// What outside an environment file is more likely code or prose: a call, a type, a pointer, a YAML tag, a link, a range.
-fn is_expression(name: &Name<'_>, value: &str) -> bool {
-    let (path, rest) = split_path(value);
-    let has_word = path
-        .split(|c: char| !c.is_ascii_lowercase())
-        .any(|run| run.len() >= 5)
-        || path.contains("_to_");
-    let is_range = value.len() <= 5
-        && value.contains('-')
-        && !value.contains(|c: char| c.is_ascii_alphabetic());
-    let is_link = ["http://", "https://"]
-        .iter()
-        .any(|scheme| value.starts_with(scheme));
-    let is_type =
-        value.contains('<') && is_name(path) && path.starts_with(|c: char| c.is_ascii_uppercase());
-    (rest.starts_with(['(', '[']) && has_word)
-        || (!name.tight
-            && (is_type || is_range || is_link || (is_name(value) && names_a_credential(value))))
-        || value.starts_with('&')
-        || value
-            .strip_prefix(['*', '!'])
-            .is_some_and(|it| !is_random(it) && is_name(&it.replace('.', "")))
-}
-
-/// The dotted name with which a value begins, and the rest.
-fn split_path(value: &str) -> (&str, &str) {
-    value.split_at(
-        value
-            .find(|c: char| !c.is_ascii_alphanumeric() && !"_.:!?".contains(c))
-            .unwrap_or(value.len()),
-    )
-}
-
-/// Like `accessToken` or `ApiKey`.
-fn names_a_credential(name: &str) -> bool {
-    let lower = name.to_ascii_lowercase();
-    lower != name
-        && ["token", "key", "secret", "password"]
-            .iter()
-            .any(|word| lower.contains(word))
 }

@@ -6,18 +6,21 @@ use super::assignment;
 use super::candidate::Candidate;
 use super::rules::Check;
 use super::shape::{
-    is_constant, is_filler, is_generated, is_mixed, is_path, is_placeholder, is_random,
+    is_constant, is_filler, is_flag, is_generated, is_mixed, is_path, is_placeholder, is_random,
     is_user_and_password,
 };
+use super::words::{is_identifier, spells_words};
 
 /// The part of the body to mask.
 pub(super) fn confirm(check: Check, candidate: &Candidate<'_>) -> Option<Range<usize>> {
     let body = candidate.body;
     let length = match check {
         Check::Length(least) => (body.len() >= least).then_some(body.len()),
-        Check::Random(least) => {
-            (body.len() >= least && is_generated(body) && !is_filler(body)).then_some(body.len())
-        }
+        Check::Random(least) => (body.len() >= least
+            && is_generated(body)
+            && !is_filler(body)
+            && !is_constant_name(body))
+        .then_some(body.len()),
         Check::Bearer => Some(body.trim_end_matches('.'))
             .filter(|token| is_token(token))
             .map(str::len),
@@ -29,13 +32,21 @@ pub(super) fn confirm(check: Check, candidate: &Candidate<'_>) -> Option<Range<u
         Check::Mixed => {
             let start = body.find(':').map_or(0, |colon| colon + 1);
             let value = body[start..].trim_end_matches('.');
-            let is_secret =
-                value.len() >= 8 && is_mixed(value) && !is_placeholder(value) && !is_path(value);
+            let is_secret = value.len() >= 8
+                && is_mixed(value)
+                && !is_placeholder(value)
+                && !is_path(value)
+                && !is_flag(value);
             return is_secret.then_some(start..start + value.len());
         }
         Check::Assigned => return assignment::secret(candidate),
     };
     Some(0..length?)
+}
+
+/// Like `YOUR_API_KEY_2`.
+fn is_constant_name(text: &str) -> bool {
+    is_constant(text) && spells_words(text)
 }
 
 fn is_token(token: &str) -> bool {
@@ -44,6 +55,7 @@ fn is_token(token: &str) -> bool {
         && (numbered || is_random(token))
         && !is_placeholder(token)
         && !is_constant(token)
+        && !(is_identifier(token) && spells_words(token) && is_mixed(token))
 }
 
 /// In `host:8080,ops@example.org` and `host:port/@anna` the `@` has nothing to do with a password.
@@ -54,5 +66,8 @@ fn is_url_password(text: &str) -> bool {
     let is_path = text.split_once('/').is_some_and(|(port, _)| {
         port.eq_ignore_ascii_case("port") || port.starts_with(['$', '{', '%']) || !is_random(text)
     });
-    !is_port && !is_path && !is_placeholder(text)
+    let is_template = ["password", "passwd", "pass", "pwd"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
+    !is_port && !is_path && !is_template && !is_placeholder(text)
 }

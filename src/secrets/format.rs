@@ -3,7 +3,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::candidate::Candidate;
-use super::shape::{is_filler, is_mixed, spells_words};
+use super::shape::{is_filler, is_mixed};
+use super::words::spells_words;
 
 /// The prefilter looks for the first bytes of a prefix, and pads a shorter one with the first bytes of the body.
 const SIGN_BYTES: usize = 4;

@@ -8,8 +8,9 @@ use super::shape::is_mixed;
 
 pub(super) const BEGIN: &str = "----[ -]BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?[ -]----";
 
-/// What the prefilter looks for.
-pub(super) const SIGN: &str = "----[ -]BEGIN ";
+/// What the prefilter looks for. Rows of dashes are too common, so the first few are left out.
+pub(super) const SIGN: &str = "[ -]BEGIN ";
+pub(super) const BYTES_BEFORE_SIGN: usize = 4;
 
 const HEADERS: [&str; 5] = [
     "Proc-Type: ",

@@ -145,12 +145,15 @@ impl SecretSearch {
             for (number, (automaton, runs)) in
                 self.automata.iter().zip(&mut progress.runs).enumerate()
             {
-                let found = if number == BEGIN_LINES {
-                    &mut *lines
-                } else {
-                    &mut *found
+                let (start, found) = match number {
+                    RULE_SET => (sign.start, &mut *found),
+                    BEGIN_LINES => (
+                        sign.start.saturating_sub(private_key::BYTES_BEFORE_SIGN),
+                        &mut *lines,
+                    ),
+                    _ => (word, &mut *found),
                 };
-                fed[number] = automaton.feed(runs, window, word.max(fed[number]), sign.end, found);
+                fed[number] = automaton.feed(runs, window, start.max(fed[number]), sign.end, found);
             }
         });
     }

@@ -55,47 +55,56 @@ pub(super) fn is_random(text: &str) -> bool {
 
 /// Whether it stands in for a key: mostly one character, or with a word that says so.
 pub(super) fn is_filler(text: &str) -> bool {
-    let mut counts = [0_usize; 256];
+    let mut counts = [0_usize; 128];
     for byte in text.bytes().filter(u8::is_ascii_alphanumeric) {
         counts[usize::from(byte.to_ascii_lowercase())] += 1;
     }
     let most = counts.iter().max().copied().unwrap_or(0);
     let lower = text.to_ascii_lowercase();
     (most >= 8 && most * 5 >= counts.iter().sum::<usize>() * 3)
-        || ["xxxxxx", "example", "redacted", "placeholder"]
+        || (text.len() > 12 && text.contains("EXAMPLE"))
+        || ["xxxxxx", "redacted", "placeholder", "-your-", "_your_"]
             .iter()
             .any(|sign| lower.contains(sign))
 }
 
-/// Whether it is mostly words, like `maxRetryBackoffInSeconds`, `your-bot-token` or `YOUR_KEY_HERE`.
-pub(super) fn spells_words(text: &str) -> bool {
-    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
-    let is_rare = |byte: &&u8| b"jqxz".contains(&byte.to_ascii_lowercase());
-    let has_small = has(text, u8::is_ascii_lowercase);
-    let is_parted = text.contains(['_', '-', '.', '/']);
-    // Letters go on a word unless they begin a hump. Capitals alone are words only between separators.
-    let goes_on = |a: &u8, b: &u8| {
-        a.is_ascii_alphabetic()
-            && (b.is_ascii_lowercase() || (!has_small && is_parted && b.is_ascii_uppercase()))
+/// A flag or an error's number as C writes it: `0x0120UL`, `1<<5`, `64u`. A key in hex is longer.
+pub(super) fn is_flag(text: &str) -> bool {
+    let is_decimal = |text: &str| {
+        (1..=10).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
     };
-    let mut in_words = 0;
-    let mut others = 0;
-    let mut words = 0;
-    for piece in text.as_bytes().chunk_by(goes_on) {
-        let is_sayable = piece.iter().any(is_vowel)
-            && piece
-                .split(is_vowel)
-                .all(|consonants| consonants.len() <= 4)
-            && piece.iter().filter(is_rare).count() <= 1;
-        if piece.len() >= 2 && is_sayable {
-            in_words += piece.len();
-            words += 1;
-        } else if piece[0].is_ascii_alphanumeric() {
-            others += piece.len();
+    let text = text.trim_matches(['(', ')']);
+    let number = text.trim_end_matches(['u', 'U', 'l', 'L']);
+    if let Some((left, right)) = number.split_once("<<") {
+        return is_decimal(right) && (is_decimal(left) || is_flag(left));
+    }
+    match number
+        .strip_prefix("0x")
+        .or_else(|| number.strip_prefix("0X"))
+    {
+        Some(hex) => {
+            hex.len() <= 16
+                && hex
+                    .bytes()
+                    .all(|byte| byte.is_ascii_hexdigit() || byte == b'_')
+        }
+        None => {
+            number.len() < text.len()
+                && is_decimal(number)
+                && text.len() - number.len() <= 3
+                && number.len() <= 3
         }
     }
-    // Chance spells many short words, and seldom long ones.
-    in_words >= 3 * others && in_words >= 4 * words && words > 0
+}
+
+/// Like `2.4.1-beta3` or `^10.2.0`.
+pub(super) fn is_version(text: &str) -> bool {
+    let text = text.trim_start_matches(['^', '~', '>', '=', 'v']);
+    let is_number = |part: &&str| {
+        (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let numbers = text.split(['-', '+', ':']).next().unwrap_or_default();
+    text.len() <= 24 && numbers.split('.').take_while(is_number).count() >= 3
 }
 
 pub(super) fn is_placeholder(value: &str) -> bool {
@@ -109,7 +118,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     let variable = value
         .strip_prefix('$')
         .and_then(|rest| rest.split(['{', '(', '[']).next())
-        .is_some_and(is_name);
+        .is_some_and(|name| is_name(name) || matches!(name.as_bytes(), [b'0'..=b'9']));
     variable
         || ["{{", "%(", "%{"]
             .iter()
@@ -121,10 +130,11 @@ pub(super) fn is_placeholder(value: &str) -> bool {
             && (value.starts_with(['<', '{'])
                 || value.bytes().filter(u8::is_ascii_digit).count() < 2)
         || value.chars().all(|c| "*xX.#_-•…".contains(c))
-        || ["***", "xxxxx", "redacted", "placeholder"]
+        || ["***", "xxxxx", "-xxxx", "_xxxx"]
             .iter()
             .any(|sign| lower.contains(sign))
-        || (value.contains("...") && value.len() < 20)
+        || is_filler(value)
+        || ((value.contains("...") || value.contains('…')) && value.len() < 28)
         || [
             "your_",
             "your-",
