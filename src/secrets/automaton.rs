@@ -217,6 +217,12 @@ impl Automaton {
     fn start_state(&self, before: &[u8]) -> StateID {
         let previous = match before {
             [] => return self.starts[256],
+            // Nearly always, no escape is near.
+            [.., far, _, _, _, near, byte]
+                if *far != b'\\' && near.is_ascii_lowercase() && *byte != b'_' =>
+            {
+                *byte
+            }
             _ if ends_with_escape(before) => b' ',
             [.., b'%', b'0' | b'2' | b'3', digit] if digit.is_ascii_hexdigit() => b' ',
             // An underscore, or the end of a terminal's colour code

@@ -103,6 +103,7 @@ pub(super) fn is_expression(name: &Name<'_>, value: &str, after: &str) -> bool {
 
 /// A name with digits in it. People make passwords of words and digits too, so these need more evidence.
 fn is_variable(name: &Name<'_>, value: &str, after: &str) -> bool {
+    let is_parameter = value.starts_with('@');
     let value = value
         .trim_start_matches(['@', '*'])
         .trim_end_matches(['?', '!']);
@@ -123,7 +124,7 @@ fn is_variable(name: &Name<'_>, value: &str, after: &str) -> bool {
     if is_held || (is_constant(value) && !name.tight && (is_credential || !is_random(value))) {
         true
     } else if name.password {
-        (is_credential && (value.contains(['_', '.']) || is_listed))
+        (is_credential && (is_parameter || value.contains(['_', '.']) || is_listed))
             || (is_identifier(value) && is_listed && !is_numbered)
     } else {
         (is_identifier(value) && !is_numbered) || (is_credential && is_listed)

@@ -7,7 +7,7 @@ use super::shape::{is_filler, is_mixed};
 use super::words::spells_words;
 
 /// The prefilter looks for the first bytes of a prefix, and pads a shorter one with the first bytes of the body.
-const SIGN_BYTES: usize = 4;
+const SIGN_BYTES: usize = 5;
 
 /// A credential that can be told by its shape alone: a prefix, which stays, and a body, which is masked.
 pub(super) struct Format {
@@ -70,12 +70,18 @@ impl Format {
         if let Some(sign) = self.sign {
             return sign.to_owned();
         }
+        let first_class = self
+            .body
+            .split_inclusive(']')
+            .next()
+            .filter(|it| it.starts_with('['))
+            .unwrap_or("[A-Za-z0-9]");
         let sign = |prefix: &str| {
             // A word's first letters are too common, so they need what follows them.
             let letters = prefix.bytes().take_while(u8::is_ascii_lowercase).count();
-            let length = SIGN_BYTES.max(letters + 1).min(prefix.len());
+            let length = SIGN_BYTES.max(letters + 2).min(prefix.len());
             regex_syntax::escape(&prefix[..length])
-                + &"[A-Za-z0-9_-]".repeat(SIGN_BYTES.saturating_sub(length))
+                + &first_class.repeat(SIGN_BYTES.saturating_sub(length))
         };
         let signs: Vec<_> = self.prefixes().map(sign).collect();
         format!("{}(?:{})", self.boundary(), signs.join("|"))

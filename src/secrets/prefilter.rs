@@ -16,9 +16,13 @@ use super::compile::{Dfa, anchored_dfa, start_after};
 
 const STRETCHES: usize = 8;
 /// A stretch with a sign is read again, so it should be short. Each has a small cost of its own.
-const STRETCH_BYTES: Range<usize> = 4..256;
-/// A power of two, so that an index needs no check.
-const MAX_STATES: usize = 4096;
+const STRETCH_BYTES: Range<usize> = 4..128;
+/// How far each stretch is read into the next. Mostly that ends what was under way.
+const OVERLAP: usize = 3;
+/// No power of two, so that the table's rows do not compete for the same lines of the processor's cache.
+const MAX_STATES: usize = 3104;
+/// Any `u16` is inside the table, even in its last row, so that an index needs no check.
+const CELLS: usize = 255 * MAX_STATES + (1 << 16);
 
 // No sign is under way in the first three states. They differ in whether `\b` holds before the next byte.
 const BETWEEN_WORDS: u16 = 0;
@@ -28,15 +32,14 @@ const IN_ESCAPE: u16 = 2;
 /// A sign has been seen. Nothing leaves this state.
 const SEEN: u16 = 3;
 
-/// The next state by state and byte. The rows that are not used are never touched, and so take no memory.
-pub(super) struct SecretPrefilter(Box<[[u16; 256]; MAX_STATES]>);
+/// The next state by byte and state. The common states have the lowest numbers, and so lie together.
+pub(super) struct SecretPrefilter(Box<[u16; CELLS]>);
 
 impl SecretPrefilter {
     /// `None` if the signs need too many states.
     pub(super) fn new(signs: &[Hir]) -> Option<Self> {
         let dfa = anchored_dfa(signs, MatchKind::All)?;
-        let mut table: Box<[[u16; 256]; MAX_STATES]> =
-            vec![[0; 256]; MAX_STATES].try_into().ok()?;
+        let mut table = vec![[SEEN; 256]; usize::from(SEEN) + 1];
         let mut states = States {
             dfa: &dfa,
             added: Vec::new(),
@@ -50,12 +53,12 @@ impl SecretPrefilter {
                     states.add(dfa.next_state(start, byte), next_idle(idle, byte))?;
             }
         }
-        table[usize::from(SEEN)].fill(SEEN);
+
         let mut moves = HashMap::new();
         let after_one_byte = states.count();
-        let mut number = usize::from(SEEN) + 1;
-        while let Some((run, others)) = states.get(number) {
-            if number == after_one_byte {
+
+        while let Some((run, others)) = states.get(table.len()) {
+            if table.len() == after_one_byte {
                 states.shallow = states.count();
             }
             let mut row = table[usize::from(others)];
@@ -65,19 +68,28 @@ impl SecretPrefilter {
                     alike.fill(states.add(*run, alike[0])?);
                 }
             }
-            table[number] = row;
-            number += 1;
+            table.push(row);
         }
-        Some(Self(table))
+        let mut by_byte = vec![0; CELLS];
+        for (byte, cells) in by_byte.chunks_mut(MAX_STATES).take(256).enumerate() {
+            for (state, row) in table.iter().enumerate() {
+                cells[state] = row[byte];
+            }
+        }
+        by_byte.try_into().ok().map(Self)
     }
 
     /// Visits ranges, in order, such that each sign begins in one of them.
     pub(super) fn search(&self, text: &[u8], mut at: usize, mut visit: impl FnMut(Range<usize>)) {
         let mut read_again = at;
-        while text.len() - at >= STRETCHES * STRETCH_BYTES.start {
-            let length = ((text.len() - at) / STRETCHES).min(STRETCH_BYTES.end);
-            for state in self.side_by_side(&text[at..], length) {
-                if self.may_see(state, &text[at + length..]) {
+        while text.len() - at >= STRETCHES * STRETCH_BYTES.start + OVERLAP {
+            let length = ((text.len() - at - OVERLAP) / STRETCHES).min(STRETCH_BYTES.end);
+            let early = self.side_by_side([IN_ESCAPE; STRETCHES], &text[at..], length, OVERLAP);
+            let late = self.side_by_side(early, &text[at + OVERLAP..], length, length);
+            for (number, state) in late.into_iter().enumerate() {
+                // In the same state at the same byte, the next stretch sees all that this one would.
+                let is_taken_over = state != SEEN && early.get(number + 1) == Some(&state);
+                if !is_taken_over && self.may_see(state, &text[at + length + OVERLAP..]) {
                     read_again = self.locate(text, at.max(read_again)..at + length, &mut visit);
                 }
                 at += length;
@@ -88,15 +100,21 @@ impl SecretPrefilter {
 
     #[inline]
     fn next(&self, state: u16, byte: u8) -> u16 {
-        self.0[usize::from(state) % MAX_STATES][usize::from(byte)]
+        self.0[usize::from(byte) * MAX_STATES + usize::from(state)]
     }
 
-    /// The states at the ends of the first stretches.
-    fn side_by_side(&self, text: &[u8], length: usize) -> [u16; STRETCHES] {
+    /// Reads `bytes` bytes from each of the places that lie `distance` apart.
+    #[inline]
+    fn side_by_side(
+        &self,
+        mut states: [u16; STRETCHES],
+        text: &[u8],
+        distance: usize,
+        bytes: usize,
+    ) -> [u16; STRETCHES] {
         let stretches: [&[u8]; STRETCHES] =
-            std::array::from_fn(|number| &text[number * length..][..length]);
-        let mut states = [IN_ESCAPE; STRETCHES];
-        for at in 0..length {
+            std::array::from_fn(|number| &text[number * distance..][..bytes]);
+        for at in 0..bytes {
             for (state, stretch) in states.iter_mut().zip(stretches) {
                 *state = self.next(*state, stretch[at]);
             }
