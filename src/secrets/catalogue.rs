@@ -55,7 +55,7 @@ pub(super) const PREFIXED: &[Format] = &[
     format("ya29.", DOTTED, from(20)), // Google, access token
     format("1//0 AQ.", BASE64_URL, from(40)), // Google, refresh token and express key
     format("GOCSPX-", BASE64_URL, from(20)).anywhere(), // Google, client secret
-    format("LTAI", BASE62, 12..=20).mixed(), // Alibaba, older
+    format("LTAI", BASE62, exactly(12)).mixed(), // Alibaba, older
     format("LTAI", BASE62, exactly(20)), // Alibaba
     format("4b1d", BASE62, exactly(38)).mixed(), // ClickHouse
     format("v1.0-", "[0-9a-f]+-[0-9a-f]+", exactly(171)), // Cloudflare, origin CA

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::candidate::Candidate;
-use super::shape::{is_filler, is_mixed};
+use super::shape::is_filler;
 use super::words::spells_words;
 
 /// The prefilter looks for the first bytes of a prefix, and pads a shorter one with the first bytes of the body.
@@ -50,7 +50,7 @@ impl Format {
         self
     }
 
-    /// The prefix says so little that the body must have capitals, small letters and digits.
+    /// The prefix says so little that the body must have both capitals and small letters.
     pub(super) const fn mixed(mut self) -> Self {
         self.is_mixed = true;
         self
@@ -105,7 +105,7 @@ impl Format {
             .filter(|prefix| text.starts_with(prefix))
             .max_by_key(|prefix| prefix.len())?;
         let body = &text[prefix.len()..];
-        if !self.length.contains(&body.len()) || (self.is_mixed && !is_mixed(body)) {
+        if !self.length.contains(&body.len()) || (self.is_mixed && !has_both_cases(body)) {
             return None;
         }
         // Only a prefix with punctuation cannot be a chance run in Base64 or a digest.
@@ -125,15 +125,19 @@ impl Format {
     }
 }
 
+fn has_both_cases(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_uppercase())
+        && text.contains(|c: char| c.is_ascii_lowercase())
+}
+
 /// Whether encoded data goes on before or after the match.
 fn is_inside_base64(candidate: &Candidate<'_>) -> bool {
-    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
+    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
     let before = candidate.before;
     let run = &before[before.len() - before.iter().rev().take_while(is_base64).count()..];
     let run = std::str::from_utf8(run).unwrap_or_default();
     let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
     let is_data =
         run.len() >= 12 && capitals * 4 >= run.len() && capitals < run.len() && !spells_words(run);
-    // An escape such as `\n` ends with a letter, and parts what is before it from what follows.
-    (is_data && run.ends_with(['+', '/', '_', '-', 'm'])) || candidate.after == Some(b'+')
+    (is_data && run.ends_with(['+', '/'])) || candidate.after == Some(b'+')
 }

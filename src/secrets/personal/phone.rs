@@ -54,7 +54,13 @@ fn national<'a>(regions: &[Region], candidate: &Candidate<'a>) -> Option<&'a str
         candidate.before,
         [.., b'0'..=b'9', b'.' | b'-' | b'/' | b':'] | [.., b'+']
     ) || (follows_group_of_four(candidate) && lengths.starts_with(&[4, 4]));
-    if is_later_group || is_date(text) {
+    // As in `INV-2012-653404`. A trunk prefix or a bracket outweighs it.
+    let is_in_name = matches!(
+        candidate.before,
+        [.., b'A'..=b'Z' | b'a'..=b'z', b'-' | b'/']
+    ) && !text.starts_with(['0', '(']);
+    let follows_number = matches!(candidate.before, [.., b'0'..=b'9', b' ']);
+    if is_later_group || is_in_name || is_date(text) {
         return None;
     }
     beginnings(candidate).find(|number| {
@@ -65,11 +71,14 @@ fn national<'a>(regions: &[Region], candidate: &Candidate<'a>) -> Option<&'a str
         );
         let is_decimal = number.matches('.').count() == 1 && groups(number).count() == 2;
         let is_address = number.parse::<std::net::Ipv4Addr>().is_ok();
+        let is_in_row = groups(number).all(|group| group.len() <= 2)
+            && (follows_number || groups(number).count() < lengths.len());
         let digits = alphanumerics(number);
         digits.len() >= 7
             && !goes_on
             && !is_decimal
             && !is_address
+            && !is_in_row
             && regions.iter().any(|region| region.has(&digits))
     })
 }
