@@ -137,7 +137,7 @@ pub(super) const PREFIXED: &[Format] = &[
 
     // Documents and data
     format("p8e-", BASE64_URL, exactly(32)), // Adobe
-    format("pat", r"[A-Za-z0-9]+\.[0-9a-f]+", exactly(79)).sign(r"\bpat(?:[a-z]{0,5}[A-Z0-9]|[a-z]{6})"), // Airtable
+    format("pat", r"[A-Za-z0-9]{14}\.[0-9a-f]+", exactly(79)).sign(r"\bpat(?:[a-z]{0,5}[A-Z0-9]|[a-z]{6})"), // Airtable
     format("sl. sl.u.", BASE64_URL, from(130)), // Dropbox
     format("fio-u-", BASE64_URL, from(60)), // Frame.io
     format("ntn_", BASE62, from(40)), // Notion

@@ -76,12 +76,18 @@ impl Format {
             .next()
             .filter(|it| it.starts_with('['))
             .unwrap_or("[A-Za-z0-9]");
+        // The first of several parts may be a single byte.
+        let most_padding = if self.body.strip_prefix(first_class) == Some("+") {
+            SIGN_BYTES
+        } else {
+            1
+        };
         let sign = |prefix: &str| {
             // A word's first letters are too common, so they need what follows them.
             let letters = prefix.bytes().take_while(u8::is_ascii_lowercase).count();
             let length = SIGN_BYTES.max(letters + 2).min(prefix.len());
             regex_syntax::escape(&prefix[..length])
-                + &first_class.repeat(SIGN_BYTES.saturating_sub(length))
+                + &first_class.repeat(SIGN_BYTES.saturating_sub(length).min(most_padding))
         };
         let signs: Vec<_> = self.prefixes().map(sign).collect();
         format!("{}(?:{})", self.boundary(), signs.join("|"))
