@@ -11,6 +11,7 @@ mod clients;
 #[cfg(feature = "cli")]
 mod command;
 mod context;
+mod credentials;
 mod custom;
 mod dialects;
 mod faults;
@@ -31,6 +32,7 @@ mod judge_providers;
 mod lists;
 mod matching;
 mod own_routes;
+mod personal_data;
 mod policy;
 mod policy_messages;
 mod policy_rules;

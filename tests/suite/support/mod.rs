@@ -1,6 +1,7 @@
 //! A scripted provider, policies, and calls without a socket.
 
 mod formats;
+mod masking;
 mod provider;
 mod reply;
 
@@ -15,6 +16,7 @@ use tower_guardrails::{
 };
 
 pub(crate) use self::formats::{Format, Format::Chat, Said, chunk, pieces, sse};
+pub(crate) use self::masking::{assert_masks, masked_alike};
 pub(crate) use self::provider::{Answer, Provider, Step};
 pub(crate) use self::reply::Reply;
 
