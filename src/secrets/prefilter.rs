@@ -19,8 +19,10 @@ const STRETCHES: usize = 8;
 const STRETCH_BYTES: Range<usize> = 4..128;
 /// How far each stretch is read into the next. Mostly that ends what was under way.
 const OVERLAP: usize = 3;
+/// A sign counts as seen once it is further along than this while an earlier one is still under way.
+const SHALLOW_BYTES: usize = 3;
 /// No power of two, so that the table's rows do not compete for the same lines of the processor's cache.
-const MAX_STATES: usize = 3104;
+const MAX_STATES: usize = 4128;
 /// Any `u16` is inside the table, even in its last row, so that an index needs no check.
 const CELLS: usize = 255 * MAX_STATES + (1 << 16);
 
@@ -55,11 +57,17 @@ impl SecretPrefilter {
         }
 
         let mut moves = HashMap::new();
-        let after_one_byte = states.count();
+        let mut depth = 1;
+        let mut deeper = states.count();
 
         while let Some((run, others)) = states.get(table.len()) {
-            if table.len() == after_one_byte {
-                states.shallow = states.count();
+            // States are numbered in the order of the fewest bytes that reach them.
+            if table.len() == deeper {
+                depth += 1;
+                deeper = states.count();
+                if depth == SHALLOW_BYTES {
+                    states.shallow = deeper;
+                }
             }
             let mut row = table[usize::from(others)];
             for (bytes, run) in moves.entry(run).or_insert_with(|| live_moves(&dfa, run)) {
@@ -190,7 +198,7 @@ fn next_idle(idle: u16, byte: u8) -> u16 {
 struct States<'a> {
     dfa: &'a Dfa,
     added: Vec<(StateID, u16)>,
-    /// The states below this number are at most two bytes into a sign.
+    /// The states below this number are at most `SHALLOW_BYTES` into a sign.
     shallow: usize,
     numbers: HashMap<(StateID, u16), u16>,
 }
