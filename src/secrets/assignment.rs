@@ -90,12 +90,15 @@ fn is_literal(name: &Name<'_>, value: &str) -> bool {
     // A lexer's token, and a setting of `fetch`.
     let is_short_word =
         matches!(&*name.text, "token" | "credentials") && value.len() < 16 && !name.capitals;
+    let is_regex = value.contains("(?:") || (value.contains('[') && value.contains("a-z"));
+    let is_link = value.starts_with("https://") && !is_random(value);
+    let is_in_module = value.contains("::") && is_name(&value.replace([':', '$'], ""));
     let is_lexers = name.may_be_lexers() && is_name(value);
-    let is_word = ((is_short_word || is_lexers) && !is_random(value)) || value.contains("::");
-    !value.contains(' ')
-        && value.len() >= if name.capitals { 4 } else { 8 }
-        && !is_word
-        && !is_path(value)
+    let is_word = (is_short_word || is_lexers) && !is_random(value);
+    if is_word || is_link || is_regex || is_in_module || name.is_typed_as(value) {
+        return false;
+    }
+    !value.contains(' ') && value.len() >= if name.capitals { 4 } else { 8 } && !is_path(value)
 }
 
 /// The length of the secret in a bare value.

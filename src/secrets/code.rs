@@ -57,7 +57,8 @@ pub(super) fn is_expression(name: &Name<'_>, value: &str, after: &str) -> bool {
         (!name.tight && name.operator.contains('=')) || after.starts_with([',', ')', ';']);
     let is_call = rest.starts_with(['(', '['])
         && is_statement
-        && !path.is_empty()
+        && path.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && !rest.contains(['#', '@', '^', '$'])
         && (!is_random(path) || (value.ends_with(')') && is_identifier(path)) || rest == "()");
     let is_cast = value
         .strip_prefix('(')
@@ -66,7 +67,8 @@ pub(super) fn is_expression(name: &Name<'_>, value: &str, after: &str) -> bool {
     let is_field = value.ends_with('-') && after.starts_with('>');
     let is_in_module = path
         .split_once("::")
-        .is_some_and(|(module, _)| !module.is_empty() && is_name(module));
+        .is_some_and(|(module, _)| module.len() >= 2 && is_name(module))
+        && !value.contains(['#', '@', '^', '$', '!']);
     let is_generic = rest.starts_with('<') && is_identifier(path);
     if is_call
         || is_cast

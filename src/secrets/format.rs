@@ -117,8 +117,11 @@ impl Format {
         // Only a prefix with punctuation cannot be a chance run in Base64 or a digest.
         let is_chance =
             prefix.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_inside_base64(candidate);
-        let is_credential =
-            !is_chance && !candidate.ends_inside_word() && !is_filler(body) && !spells_words(body);
+        let is_credential = !is_chance
+            && !is_inside_digest(candidate.before)
+            && !candidate.ends_inside_word()
+            && !is_filler(body)
+            && !spells_words(body);
         is_credential.then_some(prefix.len()..text.len())
     }
 
@@ -134,6 +137,13 @@ impl Format {
 fn has_both_cases(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_uppercase())
         && text.contains(|c: char| c.is_ascii_lowercase())
+}
+
+/// As after `sha256=qaN-`, in a list of a package's files.
+fn is_inside_digest(before: &[u8]) -> bool {
+    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    let length = before.iter().rev().take_while(is_base64).count();
+    length > 0 && before[..before.len() - length].ends_with(b"sha256=")
 }
 
 /// Whether encoded data goes on before or after the match.

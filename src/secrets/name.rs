@@ -1,14 +1,14 @@
 //! What the name in an assignment, and its operator, say about the value.
 
 use super::candidate::Candidate;
-use super::shape::{is_random, is_user_and_password};
+use super::shape::{is_name, is_random, is_user_and_password};
 use super::words::{is_identifier, spells_words};
 
 /// Names that end like a credential's and are none: the last word, and what may stand before it.
 /// A run cannot go on without its cursors and a tokenizer's marks.
 #[rustfmt::skip]
 const HARMLESS: &[(&str, &[&str])] = &[
-    ("token", &["page", "next", "continuation", "input", "output", "eos", "bos", "eof", "pad", "unk", "sep", "cls", "mask"]),
+    ("token", &["page", "next", "continuation", "input", "output", "eos", "bos", "eof", "pad", "unk", "sep", "cls", "mask", "publickey"]),
     ("key", &[
         "public", "pub", "publishable", "site", "cache", "idempotency", "partition", "sort", "gpg", "routing", "primary",
         "foreign", "object", "row", "shard", "dedup", "lookup",
@@ -115,10 +115,26 @@ impl<'a> Name<'a> {
             && !AUTHORISING.iter().any(|word| self.text.contains(word))
     }
 
+    /// As in `private_key: "_RSAPrivateKey"`, which quotes a type.
+    pub(super) fn is_typed_as(&self, value: &str) -> bool {
+        let keyword = self.keyword.to_ascii_lowercase().replace('_', "");
+        self.operator == ": "
+            && is_name(value)
+            && value.contains(char::is_uppercase)
+            && value.to_ascii_lowercase().ends_with(&keyword)
+            && !self.password
+    }
+
     /// As in `ACCESS_TOKEN = "access_token"`, which names a field.
     fn is_spelled_again(&self, value: &str) -> bool {
         let letters = |text: &str| text.to_ascii_lowercase().replace(['_', '-'], "");
-        value.len() >= self.keyword.len() && letters(&self.text).ends_with(&letters(value))
+        let name = self.text.trim_end_matches(|c: char| c.is_ascii_digit());
+        value.len()
+            >= self
+                .keyword
+                .trim_end_matches(|c: char| !c.is_ascii_alphabetic())
+                .len()
+            && letters(name).ends_with(&letters(value))
     }
 }
 

@@ -138,6 +138,7 @@ fn a_filler_or_a_chance_run_in_encoded_data_stays() {
             generated("17c", random),
             generated("16c", random)
         ),
+        format!("a.py,sha256=qaN-fw_{},160", token(36, 1)),
         format!("{}-user", generated("32h", random)),
     ];
     for shape in SHAPES.split_whitespace() {
@@ -337,6 +338,10 @@ const CODE: &[&str] = &[
     "password = None if x else y",
     "secret=b64secret,",
     "token=utf8Token",
+    r#"private_key: "_RSAPrivateKey","#,
+    r#"token = r"[-!#0-9a-zA-Z]+""#,
+    "- `TRAFFIC_SECRET_0`: `secret` encrypts what follows",
+    "'Parser::TextToken' => 'https://bugs.example/parser',",
 ];
 
 #[tokio::test]
