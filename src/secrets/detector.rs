@@ -68,7 +68,6 @@ impl Detector {
     }
 
     /// What to mask in a whole text, in order and without overlaps.
-    #[allow(dead_code, reason = "for filters")]
     pub(crate) fn find(&self, text: &str) -> Vec<Mask> {
         self.find_in_member("", text)
     }
