@@ -60,6 +60,8 @@ pub struct AuditEvent {
     pub(crate) missing: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) rules: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) kinds: BTreeMap<String, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) approval_id: Option<String>,
     /// The provider's token counts and its id for an answer that was stopped.
@@ -100,7 +102,7 @@ impl AuditEvent {
         self.outcome
     }
 
-    /// The name of the term list.
+    /// The name of the term list or the filter.
     pub fn list(&self) -> Option<&str> {
         self.list.as_deref()
     }
@@ -113,6 +115,13 @@ impl AuditEvent {
     /// The required terms that were not found, 20 at most.
     pub fn missing(&self) -> &[String] {
         &self.missing
+    }
+
+    /// How often each kind, such as `secret` or `email`, was masked or found.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.kinds
+            .iter()
+            .map(|(kind, count)| (kind.as_str(), *count))
     }
 
     /// The text of each rule that a judge found broken.
@@ -132,6 +141,7 @@ impl AuditEvent {
             terms = (!self.terms.is_empty()).then_some(tracing::field::debug(&self.terms)),
             missing = (!self.missing.is_empty()).then_some(tracing::field::debug(&self.missing)),
             rules = (!self.rules.is_empty()).then_some(tracing::field::debug(&self.rules)),
+            kinds = (!self.kinds.is_empty()).then_some(tracing::field::debug(&self.kinds)),
             approval_id = self.approval_id.as_deref(),
             usage = (!self.usage.is_empty()).then_some(tracing::field::debug(&self.usage)),
             provider_request_id = self.provider_request_id.as_ref().map(tracing::field::debug),

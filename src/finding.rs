@@ -1,5 +1,6 @@
 //! What any check reports to the pipeline, and the one ranking that holds across all of them.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use crate::verdict::{Hint, HintKind};
 pub(crate) mod id {
     pub(crate) const REDACTION: &str = "secret-redaction";
     pub(crate) const TERM_LIST: &str = "term-list";
+    pub(crate) const FILTER: &str = "filter";
     pub(crate) const JUDGE: &str = "rule-set-judge";
     pub(crate) const CONTENT_FILTER: &str = "provider-content-filter";
     pub(crate) const APPROVAL: &str = "approval";
@@ -42,6 +44,10 @@ pub(crate) struct Finding {
     /// Callers are not told the terms.
     pub(crate) conceal: bool,
     pub(crate) error: Option<GuardrailError>,
+    /// How often each of the detail's kinds was found.
+    pub(crate) counts: BTreeMap<String, usize>,
+    /// The rule's own message, for a block that is delivered as a reply.
+    pub(crate) reply: Option<String>,
 }
 
 /// A custom guardrail's own error. It could quote the text, so its `Debug` output is empty.
@@ -81,6 +87,7 @@ impl Finding {
             list: None,
             terms: Vec::new(),
             missing: Vec::new(),
+            kinds: Vec::new(),
             violation: None,
         };
         Self {
@@ -88,6 +95,8 @@ impl Finding {
             detail,
             conceal: false,
             error: None,
+            counts: BTreeMap::new(),
+            reply: None,
         }
     }
 

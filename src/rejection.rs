@@ -53,6 +53,8 @@ struct Details {
     violations: Vec<Violation>,
     approval_id: Option<String>,
     error: Option<GuardrailError>,
+    /// The rule's own message.
+    reply: Option<String>,
     /// Trying again can help.
     is_transient: bool,
 }
@@ -73,7 +75,7 @@ impl Rejection {
         self.0.stage
     }
 
-    /// The id of the guardrail: `term-list`, `rule-set-judge`, `provider-content-filter`, `approval`, a custom one,
+    /// The id of the guardrail: `term-list`, `filter`, `rule-set-judge`, `provider-content-filter`, `approval`, a custom one,
     /// or `pipeline` if the request or the answer could not be read.
     pub fn guardrail(&self) -> &str {
         &self.0.cause.guardrail
@@ -84,7 +86,7 @@ impl Rejection {
         &self.0.cause.message
     }
 
-    /// The name of the first term list that matched.
+    /// The name of the first term list or filter that matched.
     pub fn list(&self) -> Option<&str> {
         self.0.cause.list()
     }
@@ -97,6 +99,11 @@ impl Rejection {
     /// That list's required terms that were not found, under the same limits.
     pub fn missing(&self) -> &[String] {
         &self.0.cause.missing
+    }
+
+    /// The kinds that the filter found, such as `email`.
+    pub fn kinds(&self) -> &[String] {
+        &self.0.cause.kinds
     }
 
     /// What the judges found.
@@ -131,6 +138,7 @@ impl Rejection {
             .filter_map(|finding| finding.detail.violation.clone())
             .collect();
         rejection.0.error.clone_from(&first.error);
+        rejection.0.reply.clone_from(&first.reply);
         Some(rejection)
     }
 
@@ -188,8 +196,19 @@ impl Rejection {
             violations: Vec::new(),
             approval_id: None,
             error: None,
+            reply: None,
             is_transient: false,
         }))
+    }
+
+    /// What the caller's user reads if the block is delivered as a reply.
+    pub(crate) fn reply(&self) -> &str {
+        let own = self
+            .0
+            .reply
+            .as_deref()
+            .filter(|text| !text.trim().is_empty());
+        own.unwrap_or("Sorry, I cannot help with that.")
     }
 
     /// Tells clients that trying again can help.
@@ -219,7 +238,11 @@ impl Serialize for Rejection {
                 map.serialize_entry(key, value)?;
             }
         }
-        for (key, terms) in [("terms", self.terms()), ("missing", self.missing())] {
+        for (key, terms) in [
+            ("terms", self.terms()),
+            ("missing", self.missing()),
+            ("kinds", self.kinds()),
+        ] {
             if !terms.is_empty() {
                 map.serialize_entry(key, terms)?;
             }

@@ -180,12 +180,14 @@ pub struct Hint {
     pub(crate) terms: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) missing: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) kinds: Vec<String>,
     #[serde(flatten)]
     pub(crate) violation: Option<Violation>,
 }
 
 impl Hint {
-    /// The id of the guardrail: `term-list`, `rule-set-judge` or a custom one.
+    /// The id of the guardrail: `term-list`, `filter`, `rule-set-judge` or a custom one.
     pub fn guardrail(&self) -> &str {
         &self.guardrail
     }
@@ -200,7 +202,7 @@ impl Hint {
         &self.message
     }
 
-    /// The name of the term list.
+    /// The name of the term list or the filter.
     pub fn list(&self) -> Option<&str> {
         self.list.as_deref()
     }
@@ -213,6 +215,11 @@ impl Hint {
     /// The required terms that were not found.
     pub fn missing(&self) -> &[String] {
         &self.missing
+    }
+
+    /// The kinds that a filter found, such as `email`.
+    pub fn kinds(&self) -> &[String] {
+        &self.kinds
     }
 
     /// The rule that a judge found broken.

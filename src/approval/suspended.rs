@@ -233,6 +233,10 @@ impl SuspendedCall {
         }
         !seen.is_empty()
             && finding
+                .kinds
+                .iter()
+                .all(|kind| seen.iter().any(|hint| hint.kinds.contains(kind)))
+            && finding
                 .terms
                 .iter()
                 .all(|term| seen.iter().any(|hint| hint.terms.contains(term)))

@@ -140,12 +140,14 @@ impl Call {
             terms: Vec::new(),
             missing: Vec::new(),
             rules: Vec::new(),
+            kinds: Default::default(),
             approval_id: None,
             usage: Default::default(),
             provider_request_id: None,
         };
         if let Some(first) = findings.first() {
             event.list.clone_from(&first.detail.list);
+            event.kinds.clone_from(&first.counts);
             event
                 .terms
                 .extend(first.detail.terms.iter().take(NAMED_TERMS).cloned());

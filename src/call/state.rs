@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Uri};
 
@@ -12,15 +13,16 @@ use super::cache::CacheSlot;
 use super::layer_config::LayerConfig;
 use super::receipt::Receipt;
 use super::report::Report;
+use crate::check::Placeholders;
 use crate::context::ProviderCallContext;
 use crate::lock::lock;
 use crate::memory::Reservation;
 use crate::meter;
-use crate::policy::{CallPolicy, Limits, Policy};
+use crate::policy::{CallPolicy, Limits, OnBlock, Policy};
 use crate::rejection::RejectionCode;
 use crate::screen::{Checks, Plan};
 use crate::verdict::Stage;
-use crate::wire::{Route, Signals};
+use crate::wire::{Endpoint, Route, Signals};
 
 /// It travels in the request's extensions.
 pub(crate) struct Call {
@@ -51,6 +53,10 @@ pub(crate) struct State {
     checks: Option<Arc<Checks>>,
     /// What the prompt says besides its text, once a layer has read it.
     pub(crate) prompt_signals: Option<Signals>,
+    /// Those that the prompt has given rise to.
+    placeholders: Option<Arc<Placeholders>>,
+    /// The request's body, if a block is to be delivered as a reply.
+    pub(crate) request_for_reply: Option<Bytes>,
     pub(crate) has_retried: bool,
     pub(crate) receipt: Option<Receipt>,
     /// What a rejection keeps of the provider's latest answer.
@@ -133,8 +139,31 @@ impl Call {
     /// The checks of the answer layers that have joined so far.
     pub(crate) fn answer_checks(&self) -> Arc<Checks> {
         let state = &mut *self.state();
-        let checks = || Arc::new(state.plan.checks(&self.policy, Stage::Answer));
-        state.checks.get_or_insert_with(checks).clone()
+        if let Some(checks) = &state.checks {
+            return checks.clone();
+        }
+        let mut checks = state.plan.checks(&self.policy, Stage::Answer);
+        checks.cx.placeholders.clone_from(&state.placeholders);
+        state.checks.insert(Arc::new(checks)).clone()
+    }
+
+    pub(crate) fn placeholders(&self) -> Option<Arc<Placeholders>> {
+        self.state().placeholders.clone()
+    }
+
+    pub(crate) fn set_placeholders(&self, placeholders: Arc<Placeholders>) {
+        let mut state = self.state();
+        state.placeholders = Some(placeholders);
+        state.checks = None;
+    }
+
+    /// Whether a block is delivered as an answer of the model.
+    pub(crate) fn replies_on_block(&self) -> bool {
+        let wants_it = self
+            .policy
+            .own()
+            .is_some_and(|own| own.on_block == OnBlock::Reply);
+        wants_it && self.route.endpoint == Endpoint::Generate
     }
 }
 

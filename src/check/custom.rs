@@ -94,10 +94,14 @@ fn checked(id: &str, stage: Stage, verdict: Verdict) -> Checked {
             };
         }
     };
-    let findings = messages
-        .into_iter()
-        .map(|message| Finding::new(rank, id, message));
-    findings.collect::<Vec<_>>().into()
+    let mut findings = Vec::new();
+    for message in messages {
+        findings.push(Finding {
+            reply: Some(message.clone()),
+            ..Finding::new(rank, id, message)
+        });
+    }
+    findings.into()
 }
 
 impl fmt::Debug for Custom {

@@ -9,6 +9,7 @@ use tower::BoxError;
 
 use super::judge::client::Client;
 use super::live::LiveCheck;
+use super::placeholders::table::Placeholders;
 use crate::finding::{Finding, Rank};
 use crate::policy::CallPolicy;
 use crate::transcript::{Edits, Transcript};
@@ -21,6 +22,22 @@ pub(crate) struct Context {
     pub(crate) stage: Stage,
     /// For asking other models. Without it, the judges' phase does not run.
     pub(crate) client: Option<Arc<Client>>,
+    /// Those that the call's prompt has given rise to so far.
+    pub(crate) placeholders: Option<Arc<Placeholders>>,
+    /// The text is the input of embeddings, which only a filter may change.
+    pub(crate) only_filters: bool,
+}
+
+impl Context {
+    pub(crate) fn new(policy: &Arc<CallPolicy>, stage: Stage) -> Self {
+        Self {
+            policy: policy.clone(),
+            stage,
+            client: None,
+            placeholders: None,
+            only_filters: false,
+        }
+    }
 }
 
 /// When a check runs, which also decides the layer that brings it.
@@ -100,6 +117,10 @@ pub(crate) enum Work {
 pub(crate) struct Checked {
     pub(crate) findings: Vec<Finding>,
     pub(crate) edits: Edits,
+    /// What the edits were for, if there is more to audit than the check's id.
+    pub(crate) redactions: Vec<Finding>,
+    /// The call's placeholders, if it has added to them.
+    pub(crate) placeholders: Option<Arc<Placeholders>>,
     /// New texts by their position in `Transcript::to_texts`, from a check that worked on a copy.
     pub(crate) replacements: BTreeMap<usize, String>,
 }

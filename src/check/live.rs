@@ -17,6 +17,11 @@ pub(crate) trait LiveCheck: Send {
     /// Whether it is to be given such a text.
     fn reads(&self, about: &About<'_>) -> bool;
 
+    /// Whether a tool call with such arguments waits until it is complete and has been read.
+    fn guards(&self, about: &About<'_>) -> bool {
+        self.reads(about)
+    }
+
     /// Takes more of a text, and returns the edits that are now final. Their ranges count from the
     /// start of the text. With `end`, the text is complete and its id may come again.
     fn push(&mut self, id: TextId, about: &About<'_>, text: &str, end: bool) -> Vec<Edit>;
@@ -42,6 +47,11 @@ pub(crate) trait LiveCheck: Send {
     }
 
     fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// What its edits were for, for the audit.
+    fn redactions(&self) -> Vec<Finding> {
         Vec::new()
     }
 }

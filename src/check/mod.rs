@@ -5,7 +5,8 @@ mod custom;
 mod interface;
 pub(crate) mod judge;
 mod live;
-mod redaction;
+pub(crate) mod patterns;
+mod placeholders;
 mod searched;
 mod terms;
 
@@ -13,9 +14,12 @@ pub(crate) use custom::Custom;
 pub(crate) use interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Withhold, Work};
 pub(crate) use live::{LiveCheck, TextId};
 
+pub(crate) use placeholders::restore::Restore;
+pub(crate) use placeholders::table::Placeholders;
+
 /// Every built-in check. Those of one phase run in this order.
 pub(crate) const BUILT_IN: &[&dyn Check] = &[
-    &redaction::Redaction,
+    &patterns::Patterns,
     &content_filter::ContentFilter,
     &terms::TermLists,
     &judge::Judges,

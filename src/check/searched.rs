@@ -29,6 +29,10 @@ pub(super) struct Latest {
 }
 
 impl Latest {
+    /// Every text counts as one of the latest.
+    pub(super) const ALL: Self = Self {
+        last_of_the_model: None,
+    };
     pub(super) fn of(transcript: &Transcript, stage: Stage) -> Self {
         let last_of_the_model = if stage == Stage::Prompt {
             transcript.last_turn_of_the_model()

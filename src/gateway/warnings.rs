@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use http::Uri;
 
-use crate::policy::{Action, Model, Policy};
+use crate::policy::{Action, FilterAction, Model, Policy};
 
 /// The flags of `serve` that decide whether a policy can work. The default stands for none of them.
 #[derive(Clone, Copy, Default)]
@@ -22,15 +22,9 @@ pub(crate) fn deployment_warnings(policy: &Policy, deployment: Deployment) -> Ve
     if let Some(warning) = refused_calls(model, deployment.trust_headers) {
         warnings.push(warning);
     }
-    if !deployment.has_store
-        && let Some(list) = model
-            .term_lists
-            .iter()
-            .find(|list| list.action == Action::Approval)
-    {
+    if let Some(rule) = asks_for_approval(model).filter(|_| !deployment.has_store) {
         warnings.push(format!(
-            "the list {:?} asks for approval, which nobody can give unless `serve` has a --store, such as sqlite:approvals.db",
-            list.name
+            "{rule} asks for approval, which nobody can give unless `serve` has a --store, such as sqlite:approvals.db"
         ));
     }
     for (name, provider) in &model.providers {
@@ -44,6 +38,22 @@ pub(crate) fn deployment_warnings(policy: &Policy, deployment: Deployment) -> Ve
         }
     }
     warnings
+}
+
+/// The first rule that does.
+fn asks_for_approval(model: &Model) -> Option<String> {
+    if let Some(list) = model
+        .term_lists
+        .iter()
+        .find(|list| list.action == Action::Approval)
+    {
+        return Some(format!("the list {:?}", list.name));
+    }
+    let filter = model
+        .filters
+        .iter()
+        .find(|filter| filter.action == FilterAction::Approval)?;
+    Some(format!("the filter {:?}", filter.name))
 }
 
 fn refused_calls(model: &Model, trust_headers: bool) -> Option<String> {

@@ -22,7 +22,9 @@ use crate::verdict::Stage;
 use crate::wire::{Endpoint, Route, RouteDecision, Routing, Unreadable};
 
 pub(super) enum Admission {
-    Screen(Arc<Call>, Bytes),
+    /// The layer has begun a call, or joins that of a layer further out. The body has been read.
+    Begin(Arc<Call>, Bytes),
+    Join(Arc<Call>, Bytes),
     Pass(GuardBody),
     Refuse(Response<GuardBody>),
 }
@@ -55,7 +57,10 @@ pub(super) async fn admit(layer: &LayerConfig, request: &mut Parts, body: GuardB
     };
     let route = match decide_route(layer, outer.as_deref(), request, has_body, &snapshot) {
         RouteDecision::Screen(route) => route,
-        RouteDecision::Pass => return Admission::Pass(body),
+        RouteDecision::Pass => match filtered_embeddings(layer, request, &snapshot) {
+            Some(route) => route,
+            None => return Admission::Pass(body),
+        },
         RouteDecision::Refuse(route, rejection) => return refuse(&route, rejection),
     };
     let joined = outer.filter(|call| call.route == route);
@@ -87,7 +92,7 @@ pub(super) async fn admit(layer: &LayerConfig, request: &mut Parts, body: GuardB
     }
     ask_for_plain(&mut request.headers);
     match joined {
-        Some(call) if layer.store.is_none() => Admission::Screen(call, body),
+        Some(call) if layer.store.is_none() => Admission::Join(call, body),
         joined => {
             Box::pin(begin(
                 layer,
@@ -123,7 +128,10 @@ async fn has_body(
     if let Some(length) = body.size_hint().exact() {
         return Ok((length > 0, body));
     }
-    if !matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
+    if !matches!(
+        request.method,
+        Method::GET | Method::HEAD | Method::OPTIONS | Method::DELETE
+    ) {
         return Ok((true, body));
     }
     Box::pin(BodyReader::new(body, limits.idle()).probe()).await
@@ -147,6 +155,23 @@ fn decide_route(
         .get::<Arc<Routing>>()
         .unwrap_or(&layer.routing);
     routing.decide(request, has_body, &snapshot.model().pass_through)
+}
+
+/// Embeddings pass as they are, unless a filter applies to their input.
+fn filtered_embeddings(
+    layer: &LayerConfig,
+    request: &Parts,
+    snapshot: &Arc<Snapshot>,
+) -> Option<Route> {
+    if layer.prompt.is_none() || snapshot.model().filters.is_empty() {
+        return None;
+    }
+    let route = Routing::embedding_route(request)?;
+    match CallPolicy::new(snapshot.clone(), request.extensions.get().cloned()) {
+        Ok(policy) if policy.filters(Stage::Prompt).next().is_none() => None,
+        // Where nobody can tell which filters apply, beginning the call refuses it.
+        Ok(_) | Err(_) => Some(route),
+    }
 }
 
 async fn read_body(
@@ -196,6 +221,11 @@ async fn begin(
         request.extensions.insert(context);
         joined = None;
     }
+    let admitted = if joined.is_some() {
+        Admission::Join
+    } else {
+        Admission::Begin
+    };
     let call = match joined {
         Some(call) => call,
         None => match CallPolicy::new(snapshot, request.extensions.get().cloned()) {
@@ -204,6 +234,9 @@ async fn begin(
         },
     };
     request.extensions.insert(call.clone());
+    if call.replies_on_block() {
+        call.state().request_for_reply = Some(body.clone());
+    }
     match approval {
         // Asking again about a pending call is no new suspension, so it is not audited.
         Some(Err(pending)) if pending.code() == RejectionCode::ApprovalRequired => {
@@ -221,9 +254,9 @@ async fn begin(
                 call.audit_release(resumed.stage(), resumed.id());
             }
             call.approval.get_or_init(|| state);
-            Admission::Screen(call, body)
+            admitted(call, body)
         }
-        None => Admission::Screen(call, body),
+        None => admitted(call, body),
     }
 }
 

@@ -19,6 +19,7 @@ use crate::io::headers::{is_encoded, kept_on_rejection};
 use crate::io::offload::offload;
 use crate::lock::lock;
 use crate::memory::SCREENING_FACTOR;
+use crate::rejection::Rejection;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
 use crate::wire::{Endpoint, Framing, Unreadable, grpc_failed};
@@ -124,7 +125,10 @@ async fn screen_response(
     } else {
         None
     };
+    // A block that a layer further in words as a reply has the status of an answer.
+    let is_rejection = head.extensions.get::<Rejection>().is_some();
     if !head.status.is_success()
+        || is_rejection
         || route.endpoint == Endpoint::Count
         || grpc_has_failed == Some(true)
     {

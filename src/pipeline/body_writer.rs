@@ -15,11 +15,13 @@ use crate::call::Call;
 use crate::io::deadline_timer::DeadlineTimer;
 use crate::io::written_body::{FrameSender, written_by};
 use crate::rejection::Rejection;
-use crate::wire::{Framing, Sent};
+use crate::wire::{Begun, Framing, Sent};
 
 pub(super) struct BodyWriter {
     pub(super) call: Arc<Call>,
     pub(super) sent: Sent,
+    /// How far the answer has got, if a block is to end it as a reply.
+    begun: Option<Box<Begun>>,
     sender: FrameSender,
     quiet_since: Instant,
     timer: DeadlineTimer,
@@ -40,6 +42,7 @@ impl BodyWriter {
             write(Self {
                 call,
                 sent,
+                begun: None,
                 sender,
                 quiet_since: Instant::now(),
                 timer: DeadlineTimer::default(),
@@ -53,6 +56,11 @@ impl BodyWriter {
                 return;
             }
             self.sent.note(data);
+            if let Some(begun) = &mut self.begun {
+                self.call
+                    .route
+                    .note_delivered(begun, self.sent.framing, data);
+            }
         }
         self.quiet_since = Instant::now();
         self.sender.send(frame).await;
@@ -62,8 +70,27 @@ impl BodyWriter {
         self.send(Ok(Frame::data(data))).await;
     }
 
+    /// Has a block end the stream as a reply, if the call wants that. All data from now on must be
+    /// whole events.
+    pub(super) fn prepare_reply(&mut self) {
+        let request = self.call.state().request_for_reply.clone();
+        self.begun = request.map(|request| Box::new(Begun::new(&request)));
+    }
+
     /// Ends the stream with a rejection that is already on record.
     pub(super) async fn reject(&mut self, rejection: Rejection) {
+        if let Some(begun) = self.begun.take()
+            && let Some(reply) =
+                self.call
+                    .route
+                    .reply_in_band(self.sent, &begun, rejection.reply(), &rejection)
+        {
+            self.data(reply).await;
+            if let Some(trailers) = self.call.route.reply_trailers(&rejection) {
+                self.send(Ok(Frame::trailers(trailers))).await;
+            }
+            return;
+        }
         match self.call.route.reject_in_band(self.sent, &rejection) {
             Some(frame) => self.send(Ok(frame)).await,
             None => self.send(Err(rejection.into())).await,

@@ -143,6 +143,7 @@ impl Wait<'_> {
 async fn write_as_rest(mut writer: BodyWriter, response: Response<GuardBody>) {
     let (mut head, mut body) = response.into_parts();
     if let Some(rejection) = head.extensions.remove::<Rejection>() {
+        writer.prepare_reply();
         return writer.reject(rejection).await;
     }
     if head

@@ -98,6 +98,7 @@ async fn deliver(
     mut events: Box<EventReader>,
     mut writer: BodyWriter,
 ) {
+    writer.prepare_reply();
     let mut has_backlog = false;
     let stop = loop {
         if has_backlog {

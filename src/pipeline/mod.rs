@@ -24,6 +24,7 @@ mod provider_error;
 mod receipt;
 mod request_text;
 mod respond;
+mod restore;
 mod run;
 
 #[cfg(not(feature = "cache"))]

@@ -20,7 +20,7 @@ use crate::rejection::Rejection;
 use crate::screen::{Plan, Screened, screen};
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
-use crate::wire::Unreadable;
+use crate::wire::{Endpoint, Unreadable};
 
 /// The body to send on, or the response that stops the call.
 pub(super) async fn screen_request<E>(
@@ -92,7 +92,18 @@ pub(super) async fn screen_request<E>(
 }
 
 async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> Screened {
-    let mut screened = screen(&plan.checks(&call.policy, Stage::Prompt), transcript).await;
+    let is_embedding = call.route.endpoint == Endpoint::Embed;
+    let mut checks = if is_embedding {
+        Plan::default().checks(&call.policy, Stage::Prompt)
+    } else {
+        plan.checks(&call.policy, Stage::Prompt)
+    };
+    checks.cx.only_filters = is_embedding;
+    checks.cx.placeholders = call.placeholders();
+    let mut screened = screen(&checks, transcript).await;
+    if let Some(placeholders) = screened.placeholders.take() {
+        call.set_placeholders(placeholders);
+    }
     call.audit_redactions(Stage::Prompt, &screened.redactions);
     if let Some(approval) = call.approval.get() {
         approval.remove_approved(Stage::Prompt, &mut screened.findings);

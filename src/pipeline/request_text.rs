@@ -4,7 +4,9 @@ use bytes::Bytes;
 use http::Uri;
 
 use crate::call::{Call, RequestText};
+use crate::policy::FilterAction;
 use crate::transcript::Transcript;
+use crate::verdict::Stage;
 use crate::wire::{Endpoint, Event, Unreadable};
 
 /// What there is to screen of a request. A fetch has no body.
@@ -20,10 +22,14 @@ pub(super) fn of(call: &Call, uri: &Uri, body: Bytes) -> RequestText {
 
 /// The body is the first event, and the query the second if there is one.
 pub(super) fn read(call: &Call, text: RequestText) -> Result<Box<Transcript>, Unreadable> {
+    let hides_values = call
+        .policy
+        .filters(Stage::Prompt)
+        .any(|filter| filter.action == FilterAction::Placeholder);
     let event = match text.body {
         Some(body) => call
             .route
-            .read_prompt(body, call.limits().request_bytes, false)?,
+            .read_prompt(body, call.limits().request_bytes, hides_values)?,
         None => Event::default(),
     };
     let mut transcript = Transcript::of(event);

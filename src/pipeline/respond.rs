@@ -29,10 +29,20 @@ pub(crate) fn reject(
     findings: &[Finding],
 ) -> Response<GuardBody> {
     call.audit_rejection(&rejection, findings);
-    let mut response = call.route.reject(rejection).map(GuardBody::from);
+    let mut response = match as_reply(call, &rejection) {
+        Some(reply) => reply,
+        None => call.route.reject(rejection).map(GuardBody::from),
+    };
     let provider_headers = std::mem::take(&mut call.state().provider_headers);
     response.headers_mut().extend(provider_headers);
     response
+}
+
+/// A block as the provider would have answered, if the call's configuration wants that.
+fn as_reply(call: &Call, rejection: &Rejection) -> Option<Response<GuardBody>> {
+    let request = call.state().request_for_reply.clone()?;
+    let reply = call.route.reply(&request, rejection.reply(), rejection)?;
+    Some(reply.map(|body| GuardBody::whole(body, call.route.reply_trailers(rejection))))
 }
 
 pub(super) fn reject_unreadable(

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::Response;
 use http::request::Parts;
 
 use super::admit::{Admission, admit};
 use super::inner_service::InnerService;
 use super::respond::with_report;
-use super::{keep_alive, prompt, receipt};
+use super::{keep_alive, prompt, receipt, restore};
 use crate::body::GuardBody;
-use crate::call::LayerConfig;
+use crate::call::{Call, LayerConfig};
+use crate::wire::Endpoint;
 
 /// Heads and the rarer steps are boxed, since small futures are much cheaper to allocate.
 pub(crate) async fn run<E: Send + 'static>(
@@ -19,36 +21,46 @@ pub(crate) async fn run<E: Send + 'static>(
     mut request: Box<Parts>,
     body: GuardBody,
 ) -> Result<Response<GuardBody>, E> {
-    let (call, mut body) = match admit(&layer, &mut request, body).await {
-        Admission::Screen(call, body) => (call, body),
+    let (call, mut body, is_outermost) = match admit(&layer, &mut request, body).await {
+        Admission::Begin(call, body) => (call, body, true),
+        Admission::Join(call, body) => (call, body, false),
         Admission::Pass(body) => return inner.call(request, body).await,
         Admission::Refuse(response) => return Ok(response),
     };
     if let Some(plan) = &layer.prompt {
-        body = match Box::pin(prompt::screen_request(
-            &call,
-            plan,
-            &mut *inner,
-            &mut request,
-            body,
-        ))
-        .await
-        {
+        let screening = prompt::screen_request(&call, plan, &mut *inner, &mut request, body);
+        body = match Box::pin(screening).await {
             Ok(body) => body,
             Err(rejection) => return Ok(with_report(&call, *rejection)),
         };
     }
-    let Some(plan) = &layer.answer else {
-        let response = inner.call(request, body.into()).await?;
-        return Ok(with_report(&call, response));
+    let mut response = answer(&call, &layer, inner, request, body).await?;
+    if is_outermost && let Some(placeholders) = call.placeholders() {
+        response = Box::pin(restore::restore(&call, placeholders, response)).await;
+    }
+    Ok(with_report(&call, response))
+}
+
+/// The answer as this layer hands it on: from the cache or the inner service, and screened if that
+/// is this layer's job.
+async fn answer<E: Send + 'static>(
+    call: &Arc<Call>,
+    layer: &Arc<LayerConfig>,
+    mut inner: Box<dyn InnerService<E>>,
+    request: Box<Parts>,
+    body: Bytes,
+) -> Result<Response<GuardBody>, E> {
+    let has_text = call.route.endpoint != Endpoint::Embed;
+    let Some(plan) = layer.answer.as_ref().filter(|_| has_text) else {
+        return inner.call(request, body.into()).await;
     };
-    let depth = call.join(&layer, plan);
+    let depth = call.join(layer, plan);
     #[cfg(feature = "cache")]
     if layer.cache.is_some()
-        && let Some(hit) = Box::pin(super::cache::look_up(&call, &layer, &request, &body)).await
+        && let Some(hit) = Box::pin(super::cache::look_up(call, layer, &request, &body)).await
     {
-        return Ok(with_report(&call, receipt::issue(&call, depth, hit)));
+        return Ok(receipt::issue(call, depth, hit));
     }
-    let response = keep_alive::await_answer(&call, depth, inner, request, body).await?;
-    Ok(with_report(&call, receipt::issue(&call, depth, response)))
+    let response = keep_alive::await_answer(call, depth, inner, request, body).await?;
+    Ok(receipt::issue(call, depth, response))
 }

@@ -43,7 +43,6 @@ pub(crate) struct List<'a> {
 
 /// A filter as it applies to a call.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "for the filter check")]
 pub(crate) struct FilterRule<'a> {
     /// Its place among the policy's filters.
     pub(crate) number: usize,
@@ -166,7 +165,6 @@ impl CallPolicy {
         )
     }
 
-    #[allow(dead_code, reason = "for the filter check")]
     pub(crate) fn filters(&self, stage: Stage) -> impl Iterator<Item = FilterRule<'_>> {
         let rules = self.filters.iter().map(|applied| {
             let settings = &self.model().filters[applied.number];

@@ -162,7 +162,6 @@ fn can_name_placeholder(name: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
-#[allow(dead_code, reason = "for the filter check")]
 pub(crate) struct CompiledFilter {
     /// The built-in ones, then its own patterns, then those of `[redaction]`. Several may share a name.
     pub(crate) kinds: Vec<Kind>,
@@ -171,7 +170,6 @@ pub(crate) struct CompiledFilter {
     restore_tools: Option<Vec<String>>,
 }
 
-#[allow(dead_code, reason = "for the filter check")]
 impl CompiledFilter {
     /// Whether the filter leaves this whole value alone.
     pub(crate) fn allows(&self, value: &str) -> bool {

@@ -33,23 +33,18 @@ mod validate;
 mod warnings;
 mod written_terms;
 
-pub(crate) use call_policy::{CallPolicy, List};
+pub(crate) use call_policy::{CallPolicy, FilterRule, List};
 pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
 pub use handle::Policy;
-pub(crate) use keywords::{Action, Mode};
+pub(crate) use keywords::{Action, FilterAction, Mode, OnBlock, Turns};
 pub(crate) use limits::Limits;
 pub(crate) use model::{Judge, min_words};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};
 pub(crate) use trust::JudgeTarget;
-#[allow(unused_imports, reason = "for the filter check")]
-pub(crate) use {
-    call_policy::FilterRule,
-    filter::{CompiledFilter, Filter},
-    keywords::{FilterAction, OnBlock, Turns},
-};
+
 #[cfg(feature = "cli")]
 pub(crate) use {language::base_code, model::Model, names::same_name};

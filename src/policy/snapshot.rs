@@ -24,7 +24,6 @@ pub(crate) struct Snapshot {
     /// In step with the model's filters.
     pub(crate) filters: Vec<CompiledFilter>,
     /// A secret, so a snapshot has no `Debug`.
-    #[allow(dead_code, reason = "for the filter check")]
     pub(crate) placeholder_key: [u8; 32],
     pub(crate) warnings: Vec<PolicyError>,
     /// Changes whenever the policy or one of its term files does.

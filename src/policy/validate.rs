@@ -187,8 +187,9 @@ fn rules<R: Rule>(rules: &[R]) -> Result<(), PolicyError> {
             [R::TABLE, at, "name"],
             "a {noun} needs a name, which rejections quote"
         );
+        // One name may stand for variants of a filter or rule on several configurations.
         ensure!(
-            names.insert(name),
+            names.insert(name) || R::TABLE != "term_lists",
             [R::TABLE, at, "name"],
             "two {noun}s are named {name:?}; rename one"
         );

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::check::judge::client::Client;
-use crate::check::{BUILT_IN, Check, Context, Custom, Phase, Streaming};
+use crate::check::{BUILT_IN, Check, Context, Custom, Phase, Placeholders, Restore, Streaming};
 use crate::policy::CallPolicy;
 use crate::verdict::Stage;
 
@@ -57,9 +57,8 @@ impl Plan {
     /// Those of its checks that apply to a call, in the order in which they run.
     pub(crate) fn checks(&self, policy: &Arc<CallPolicy>, stage: Stage) -> Checks {
         let cx = Context {
-            policy: policy.clone(),
-            stage,
             client: self.judge.clone(),
+            ..Context::new(policy, stage)
         };
         let mut list = Vec::new();
         for &check in BUILT_IN {
@@ -95,11 +94,7 @@ pub(crate) fn describe(policy: &Arc<CallPolicy>) -> Vec<(String, Vec<String>)> {
     let mut sections = Vec::new();
     for check in BUILT_IN {
         for stage in [Stage::Prompt, Stage::Answer] {
-            sections.extend(check.describe(&Context {
-                policy: policy.clone(),
-                stage,
-                client: None,
-            }));
+            sections.extend(check.describe(&Context::new(policy, stage)));
         }
     }
     sections
@@ -127,6 +122,19 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
+    /// The pass that puts a call's values back into its answer.
+    pub(crate) fn restoring(policy: &Arc<CallPolicy>, placeholders: Arc<Placeholders>) -> Self {
+        let cx = Context {
+            placeholders: Some(placeholders),
+            ..Context::new(policy, Stage::Answer)
+        };
+        Self {
+            cx,
+            list: vec![CheckRef::BuiltIn(&Restore)],
+            hold_all: false,
+        }
+    }
+
     /// The first check that needs a stream held.
     pub(crate) fn holding_check(&self) -> Option<&CheckRef> {
         self.list

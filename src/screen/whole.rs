@@ -1,12 +1,13 @@
 //! Runs checks on a complete prompt or answer.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use tower::BoxError;
 
 use super::plan::{CheckRef, Checks};
-use crate::check::{Checked, Context, Phase, Work};
+use crate::check::{Checked, Context, Phase, Placeholders, Work};
 use crate::finding::{Finding, Rank, strictest};
 use crate::io::offload::offload;
 use crate::meter;
@@ -20,6 +21,8 @@ pub(crate) struct Screened {
     pub(crate) findings: Vec<Finding>,
     /// One for each check that changed a text, for the audit.
     pub(crate) redactions: Vec<Finding>,
+    /// The call's placeholders, if a check has added to them.
+    pub(crate) placeholders: Option<Arc<Placeholders>>,
 }
 
 pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Screened {
@@ -69,6 +72,7 @@ impl Screened {
             transcript,
             findings: Vec::new(),
             redactions: Vec::new(),
+            placeholders: None,
         }
     }
 
@@ -148,9 +152,14 @@ impl Screened {
                 .push(check.not_checked(cx, "would change too many places"));
         }
         self.findings.append(&mut checked.findings);
-        if self.transcript.apply(checked.edits) {
-            self.redactions
+        if self.transcript.apply(checked.edits) && checked.redactions.is_empty() {
+            checked
+                .redactions
                 .push(Finding::new(Rank::Hint, check.id(), ""));
+        }
+        self.redactions.append(&mut checked.redactions);
+        if checked.placeholders.is_some() {
+            self.placeholders = checked.placeholders;
         }
     }
 }

@@ -13,12 +13,6 @@ use super::secret::Progress;
 pub(crate) struct Detector(Vec<Kind>);
 
 impl Detector {
-    /// Finds secrets only.
-    #[allow(dead_code, reason = "for filters")]
-    pub(crate) fn new() -> Self {
-        Self::of(vec![Kind::secret()])
-    }
-
     /// Compiles nothing, so each call may have its own.
     pub(crate) fn of(kinds: Vec<Kind>) -> Self {
         Self(kinds)
@@ -67,16 +61,6 @@ impl Detector {
         found
     }
 
-    /// What to mask in a whole text, in order and without overlaps.
-    pub(crate) fn find(&self, text: &str) -> Vec<Mask> {
-        self.find_in_member("", text)
-    }
-
-    /// `find` for the string of a JSON member, which is masked whole if its `name` makes it a credential.
-    pub(crate) fn find_in_member(&self, name: &str, text: &str) -> Vec<Mask> {
-        masks(self.matches(name, text))
-    }
-
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.mask_member("", text)
     }
@@ -84,7 +68,7 @@ impl Detector {
     pub(crate) fn mask_member<'a>(&self, name: &str, text: &'a str) -> Cow<'a, str> {
         let mut masked = String::new();
         let mut from = 0;
-        for secret in self.find_in_member(name, text) {
+        for secret in masks(self.matches(name, text)) {
             masked.extend([&text[from..secret.range.start], secret.with]);
             from = secret.range.end;
         }

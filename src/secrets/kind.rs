@@ -16,7 +16,7 @@ use super::personal::{self, PERSONAL, Region};
 use super::secret::{Progress, SecretSearch};
 use super::set::Set;
 
-const SECRET: &str = "secret";
+pub(crate) const SECRET: &str = "secret";
 const HIDDEN_TEXT: &str = "hidden-text";
 const PHONE: &str = "phone";
 
@@ -99,6 +99,11 @@ impl Kind {
     /// Whether `phone` knows the national numbers of a region such as `DE`. The error is a whole message.
     pub(crate) fn check_phone_region(code: &str) -> Result<(), String> {
         Region::check(&code.trim().to_uppercase())
+    }
+
+    /// Whether both are handles to one compiled kind.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -33,8 +33,7 @@ mod shape;
 mod words;
 
 pub(crate) use detector::Detector;
-pub(crate) use kind::Kind;
+pub(crate) use kind::{Kind, SECRET};
 pub(crate) use mask::{MASK, Mask};
-#[allow(unused_imports, reason = "for filters")]
 pub(crate) use matches::Match;
 pub(crate) use scanner::Scanner;

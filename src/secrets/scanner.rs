@@ -3,8 +3,8 @@
 use super::candidate::{CONTEXT, Window};
 use super::detector::Detector;
 use super::json_numbers::{JsonNumbers, Number};
-use super::mask::Mask;
-use super::matches::{Match, masks, put_in_order};
+
+use super::matches::{Match, put_in_order};
 use super::secret::Progress;
 
 /// Finds what `Detector::matches` would, however the text is cut. Every call must name the same detector.
@@ -28,18 +28,9 @@ pub(crate) struct Scanner {
 }
 
 impl Scanner {
-    /// Takes more text, or the last of it, and returns the masks that are now final.
-    pub(crate) fn push(&mut self, detector: &Detector, text: &str, end: bool) -> Vec<Mask> {
-        masks(self.push_matches(detector, text, end))
-    }
-
-    /// Like `push`. Matches that overlap are returned together, once all of them are final.
-    pub(crate) fn push_matches(
-        &mut self,
-        detector: &Detector,
-        text: &str,
-        end: bool,
-    ) -> Vec<Match> {
+    /// Takes more text, or the last of it, and returns the matches that are now final. Those that
+    /// overlap are returned together.
+    pub(crate) fn push(&mut self, detector: &Detector, text: &str, end: bool) -> Vec<Match> {
         if self.text.len() + text.len() > self.text.capacity() {
             self.forget_old_text();
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::wire::{Edit, splice_text};
 
 /// Sorts edits, and makes one of those that overlap. The result does not depend on their order.
-pub(super) fn join_overlaps(edits: &mut Vec<Edit>) {
+pub(crate) fn join_overlaps(edits: &mut Vec<Edit>) {
     edits.sort_by(|a, b| (a.range.start, &a.with).cmp(&(b.range.start, &b.with)));
     edits.dedup_by(|later, earlier| {
         let overlaps = later.range.start < earlier.range.end;

@@ -13,7 +13,7 @@ mod text_ref;
 mod tool;
 
 pub(crate) use choices::{Choice, unfenced};
-pub(crate) use edits::share_of_edit;
+pub(crate) use edits::{join_overlaps, share_of_edit};
 pub(crate) use lane::{Lane, LaneId};
 pub(crate) use queue::Transcript;
 pub(crate) use text_ref::{About, Edits, TextRef};

@@ -8,7 +8,9 @@ use super::edits;
 use super::lane::{Lane, LaneId};
 use super::tool::Tool;
 use crate::text::Role;
-use crate::wire::{Edit, LaneKind, Leaf, LeafKind, Leaves, StringEditor, is_json, to_json};
+use crate::wire::{
+    Continuity, Edit, LaneKind, Leaf, LeafKind, Leaves, StringEditor, is_json, to_json,
+};
 
 /// A shorter key of letters and underscores is a plain name, and no text.
 const PLAIN_KEY: usize = 24;
@@ -29,6 +31,8 @@ pub(crate) struct About<'a> {
     pub(crate) choice: u64,
     /// The tool whose argument it is.
     pub(crate) tool: Option<&'a Tool>,
+    /// It probably repeats or joins texts that are also read by themselves.
+    pub(crate) is_read_again: bool,
 }
 
 impl About<'_> {
@@ -92,6 +96,10 @@ impl<'a> TextRef<'a> {
         }
         let (id, first) = blocks[0];
         Self {
+            about: About {
+                is_read_again: true,
+                ..first.about()
+            },
             text: text.into(),
             place: Place::Joined(places),
             ..Self::whole(id, first)
@@ -152,6 +160,7 @@ impl Lane {
             kind: self.key.kind,
             choice: self.key.choice,
             tool: self.tool.as_deref(),
+            is_read_again: self.key.continuity == Continuity::Repeat,
         }
     }
 

@@ -25,10 +25,9 @@ pub(crate) use dialect::{Endpoint, add_grpc_hints, grpc_failed, rewrite_grpc_mes
 pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
 pub(crate) use framing::{Framing, Sent};
 pub(crate) use json::{Leaf, LeafKind, Leaves, is_json, to_json};
-#[allow(unused_imports)]
-pub(crate) use route::Begun;
+
 pub use route::Dialect;
-pub(crate) use route::{Reader, Route, RouteDecision, Routing};
+pub(crate) use route::{Begun, Reader, Route, RouteDecision, Routing};
 pub(crate) use splice::{Edit, Rewrite, StringEditor, splice_text};
 pub(crate) use unreadable::Unreadable;
 pub(crate) use usage::add_usage;

@@ -92,6 +92,8 @@ impl Event {
             return self.raw.clone();
         }
         raw_edits.sort_by_key(|edit| edit.range.start);
+        // A string that is read in two lanes gets the same edit from both.
+        raw_edits.dedup();
         splice(&self.raw, &raw_edits).into()
     }
 

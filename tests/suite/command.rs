@@ -32,12 +32,14 @@ pub(crate) fn guardrails(arguments: &[&str], input: &[u8]) -> (i32, String, Stri
 #[test]
 fn check_explains_a_call() {
     let (status, out, err) = guardrails(&["check", "--policy", EXAMPLE, "--further", "2, 7"], b"");
+    let warnings: Vec<_> = err.lines().collect();
+    assert_eq!((status, warnings.len()), (0, 2), "{err}");
+    assert!(
+        warnings[0].contains("\"Refunds\" asks for approval") && warnings[0].contains("--store")
+    );
     assert_eq!(
-        (status, err.as_str()),
-        (
-            0,
-            "warning: the further configuration 7 does not exist, and adds nothing\n"
-        )
+        warnings[1],
+        "warning: the further configuration 7 does not exist, and adds nothing"
     );
     for line in [
         "A call on configuration 1 \"chat\", which also names 2 \"shop\"",

@@ -65,6 +65,7 @@ fn spellings(faults: &BTreeSet<Term>, list: usize, usage: Use, spelled: &[String
 fn about(list: List<'_>, rank: Rank, message: String) -> Finding {
     let mut finding = Finding::new(rank, id::TERM_LIST, message);
     finding.conceal = list.settings.conceal;
+    finding.reply.clone_from(&list.settings.message);
     finding.detail.list = Some(list.settings.name.clone());
     finding
 }

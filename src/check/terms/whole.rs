@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::findings::findings;
 use crate::check::searched::{Latest, is_searched};
 use crate::finding::Finding;
-use crate::policy::{CallPolicy, min_words};
+use crate::policy::{CallPolicy, Turns, min_words};
 use crate::terms::{Hit, Scanner, Term, Use, has_words};
 use crate::transcript::{Choice, Transcript};
 use crate::verdict::Stage;
@@ -23,10 +23,12 @@ pub(super) fn check(policy: &CallPolicy, stage: Stage, transcript: &Transcript) 
         let about = text.about;
         let hit = &mut |Hit { term, .. }| {
             if term.usage == Use::Forbidden {
-                faults.insert(term);
                 if latest.holds(&about) {
                     lists_with_news.insert(term.list);
+                } else if policy.model().term_lists[term.list].turns == Turns::Latest {
+                    return;
                 }
+                faults.insert(term);
             } else if about.kind == LaneKind::Prose {
                 required_by_choice.insert((about.choice, term));
             }

@@ -151,6 +151,7 @@ async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
         transcript,
         findings,
         redactions,
+        ..
     } = screened;
     let text: String = transcript.texts().map(|text| text.text).collect();
     let rejection = Rejection::from_findings(stage, &findings);
@@ -169,7 +170,13 @@ async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
             .filter(|finding| finding.rank == Rank::Hint)
             .map(Finding::for_caller)
             .collect(),
-        matches: places::find(scope, stage, &original, &text, &findings),
+        matches: places::find(
+            &checks.cx,
+            &original,
+            &text,
+            transcript.lanes[0].edits(),
+            &findings,
+        ),
         text,
         too_short_to_judge: stage == Stage::Answer && is_too_short(scope, &transcript),
         message: rejection.as_ref().map(Rejection::to_string),

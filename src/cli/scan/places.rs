@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::check::judge::ruling;
+use crate::check::{Context, patterns};
 use crate::finding::{Finding, id};
-use crate::policy::CallPolicy;
 use crate::terms::{Hit, Scanner, Use};
-use crate::verdict::Stage;
+use crate::wire::Edit;
 
 #[derive(Default, Serialize)]
 pub(super) struct Place {
+    #[serde(skip)]
+    offset: usize,
     /// Both count from 1. Columns count characters.
     pub(super) line: usize,
     pub(super) column: usize,
@@ -20,102 +23,123 @@ pub(super) struct Place {
     #[serde(skip_serializing_if = "Option::is_none")]
     term: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<String>,
 }
 
 impl Place {
+    fn new(guardrail: &'static str, offset: usize) -> Self {
+        Self {
+            guardrail,
+            offset,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn describe(&self) -> String {
-        match (&self.list, &self.term, &self.rule) {
+        if let Some(rule) = &self.rule {
+            return format!("breaks the rule: {rule}");
+        }
+        match (&self.list, &self.term, &self.kind) {
             (Some(list), Some(term), _) => format!("\"{term}\" is on the list \"{list}\""),
-            (Some(list), None, _) => format!("a concealed term of the list \"{list}\""),
-            (None, _, Some(rule)) => format!("breaks the rule: {rule}"),
-            (None, _, None) => "masked".to_owned(),
+            (Some(filter), _, Some(kind)) => format!("the filter \"{filter}\" finds {kind}"),
+            (Some(list), None, None) => format!("a concealed term of the list \"{list}\""),
+            (None, ..) => "masked".to_owned(),
         }
     }
 }
 
-/// Terms and passages are found in the `masked` text, and placed in the `original`.
+/// `edits` turned the `original` into the `masked` text, in which terms and passages are found.
 pub(super) fn find(
-    scope: &CallPolicy,
-    stage: Stage,
+    cx: &Context,
     original: &str,
     masked: &str,
+    edits: &[Edit],
     findings: &[Finding],
 ) -> Vec<Place> {
-    let mut places = terms(scope, stage, masked);
+    let mut places = terms(cx, masked);
     for violation in findings
         .iter()
         .filter_map(|finding| finding.detail.violation())
     {
-        let place = Place {
-            guardrail: id::JUDGE,
+        let offset = ruling::locate(masked, violation.passage()).unwrap_or(0);
+        places.push(Place {
             rule: Some(violation.rule().to_owned()),
-            ..Place::default()
-        };
-        places.push((
-            crate::check::judge::ruling::locate(masked, violation.passage()).unwrap_or(0),
-            place,
-        ));
+            ..Place::new(id::JUDGE, offset)
+        });
     }
-    places.sort_by_key(|(offset, _)| *offset);
-
-    let secrets = scope.snapshot.detector.find(original);
-    let (mut ahead, mut removed, mut added) = (secrets.iter().peekable(), 0, 0);
-    for (offset, _) in &mut places {
-        while let Some(secret) = ahead
-            .next_if(|secret| secret.range.start - removed + added + secret.with.len() <= *offset)
-        {
-            (removed, added) = (removed + secret.range.len(), added + secret.with.len());
-        }
-        *offset = original.floor_char_boundary(*offset + removed - added);
+    move_to_original(&mut places, original, edits);
+    for edit in edits {
+        places.push(Place::new(id::REDACTION, edit.range.start));
     }
-    places.extend(secrets.iter().map(|secret| {
-        (
-            secret.range.start,
-            Place {
-                guardrail: id::REDACTION,
-                ..Place::default()
-            },
-        )
-    }));
-    places.sort_by_key(|(offset, _)| *offset);
-
-    let (mut line, mut column, mut from) = (1, 1, 0);
-    let place = |(offset, place): (usize, Place)| {
-        for c in original[std::mem::replace(&mut from, offset)..offset].chars() {
-            (line, column) = if c == '\n' {
-                (line + 1, 1)
-            } else {
-                (line, column + 1)
-            };
-        }
-        Place {
-            line,
-            column,
-            ..place
-        }
-    };
-    places.into_iter().map(place).collect()
+    for (offset, filter, kind) in patterns::locate(cx, original) {
+        places.push(Place {
+            list: Some(filter),
+            kind: Some(kind),
+            ..Place::new(id::FILTER, offset)
+        });
+    }
+    number_lines(&mut places, original);
+    places
 }
 
-fn terms(scope: &CallPolicy, stage: Stage, text: &str) -> Vec<(usize, Place)> {
-    let (mut scanner, mut hits) = (Scanner::default(), BTreeSet::new());
-    let hit = &mut |hit: Hit| hits.extend((hit.term.usage == Use::Forbidden).then_some(hit));
-    scanner.push(scope.search(stage), text, hit);
-    scanner.finish(scope.search(stage), hit);
-    let place = |Hit { offset, term }| {
-        let list = &scope.model().term_lists[term.list];
-        let spelling =
-            (!list.conceal).then(|| scope.snapshot.lists[term.list].forbidden[term.index].clone());
-        (
-            offset,
-            Place {
-                guardrail: id::TERM_LIST,
-                list: Some(list.name.clone()),
-                term: spelling,
-                ..Place::default()
-            },
-        )
+fn terms(cx: &Context, text: &str) -> Vec<Place> {
+    let search = cx.policy.search(cx.stage);
+    let mut hits = BTreeSet::new();
+    let note = &mut |hit: Hit| {
+        if hit.term.usage == Use::Forbidden {
+            hits.insert(hit);
+        }
     };
-    hits.into_iter().map(place).collect()
+    let mut scanner = Scanner::default();
+    scanner.push(search, text, note);
+    scanner.finish(search, note);
+
+    let mut places = Vec::new();
+    for Hit { offset, term } in hits {
+        let list = &cx.policy.model().term_lists[term.list];
+        let spelling = &cx.policy.snapshot.lists[term.list].forbidden[term.index];
+        places.push(Place {
+            list: Some(list.name.clone()),
+            term: (!list.conceal).then(|| spelling.clone()),
+            ..Place::new(id::TERM_LIST, offset)
+        });
+    }
+    places
+}
+
+fn move_to_original(places: &mut [Place], original: &str, edits: &[Edit]) {
+    places.sort_by_key(|place| place.offset);
+    let mut ahead = edits.iter().peekable();
+    let mut removed = 0;
+    let mut added = 0;
+    for place in places {
+        while let Some(edit) = ahead
+            .next_if(|edit| edit.range.start - removed + added + edit.with.len() <= place.offset)
+        {
+            removed += edit.range.len();
+            added += edit.with.len();
+        }
+        place.offset = original.floor_char_boundary(place.offset + removed - added);
+    }
+}
+
+fn number_lines(places: &mut [Place], text: &str) {
+    places.sort_by_key(|place| place.offset);
+    let mut line = 1;
+    let mut column = 1;
+    let mut from = 0;
+    for place in places {
+        for c in text[from..place.offset].chars() {
+            column += 1;
+            if c == '\n' {
+                line += 1;
+                column = 1;
+            }
+        }
+        from = place.offset;
+        place.line = line;
+        place.column = column;
+    }
 }

@@ -43,6 +43,7 @@ fn about(choice: u64) -> About<'static> {
         kind: LaneKind::Prose,
         choice,
         tool: None,
+        is_read_again: true,
     }
 }
 

@@ -125,11 +125,7 @@ impl ReleaseQueue {
 
     /// One for each check that has changed a text, for the audit.
     pub(crate) fn redactions(&self) -> Vec<Finding> {
-        self.texts
-            .scanners
-            .editors()
-            .map(|id| Finding::new(Rank::Hint, id, ""))
-            .collect()
+        self.texts.scanners.redactions()
     }
 
     /// The checks that have seen nothing of a stream that ends early.

@@ -12,7 +12,6 @@ pub(super) struct Running {
     /// It reads the text as it was written, and may edit it. Any other reads the result.
     edits: bool,
     pub(super) scanner: Option<Box<dyn LiveCheck>>,
-    has_edited: bool,
 }
 
 pub(super) struct Scanners(pub(super) Vec<Running>);
@@ -30,7 +29,6 @@ impl Scanners {
                 mode,
                 edits: check.phase() == Phase::Mask,
                 scanner: mode.scanner.map(|start| start(&checks.cx)),
-                has_edited: false,
             });
         }
         Self(all)
@@ -52,9 +50,7 @@ impl Scanners {
                 .as_mut()
                 .filter(|scanner| scanner.reads(about))
             {
-                let own = scanner.push(id, about, text, end);
-                running.has_edited |= !own.is_empty();
-                edits.extend(own);
+                edits.extend(scanner.push(id, about, text, end));
                 settled = settled.min(scanner.settled(id));
             }
         }
@@ -103,7 +99,7 @@ impl Scanners {
                     scanner.read_whole(&text, &mut edits);
                 }
             }
-            running.has_edited |= transcript.apply(edits);
+            transcript.apply(edits);
         }
     }
 
@@ -117,7 +113,7 @@ impl Scanners {
         let stoppers = self.0.iter().filter(|running| running.mode.may_stop);
         stoppers
             .filter_map(|running| running.scanner.as_ref())
-            .any(|scanner| scanner.reads(about))
+            .any(|scanner| scanner.guards(about))
     }
 
     pub(super) fn let_words_go(&mut self, id: TextId) -> bool {
@@ -152,12 +148,10 @@ impl Scanners {
             .collect()
     }
 
-    /// The ids of the checks that have changed a text.
-    pub(super) fn editors(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .iter()
-            .filter(|running| running.has_edited)
-            .map(|running| running.check.id())
+    pub(super) fn redactions(&self) -> Vec<Finding> {
+        self.scanners()
+            .flat_map(|scanner| scanner.redactions())
+            .collect()
     }
 
     fn scanners(&self) -> impl Iterator<Item = &dyn LiveCheck> {

@@ -43,7 +43,6 @@ impl Begun {
 
 impl Route {
     /// Notes bytes that have gone out. They must be whole events or keep-alives.
-    #[allow(dead_code)]
     pub(crate) fn note_delivered(&self, begun: &mut Begun, framing: Framing, bytes: &[u8]) {
         if matches!(framing, Framing::Text | Framing::Grpc) {
             begun.progress.has_text |= !bytes.is_empty();

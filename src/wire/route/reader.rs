@@ -80,6 +80,11 @@ impl Reader {
         self.buffer.len()
     }
 
+    /// Gives up on those bytes, and returns them.
+    pub(crate) fn take_buffered(&mut self) -> Bytes {
+        self.buffer.split().freeze()
+    }
+
     pub(crate) fn framing(&self) -> Option<Framing> {
         self.framing
     }

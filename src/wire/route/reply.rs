@@ -13,7 +13,6 @@ use crate::wire::json::to_json;
 
 impl Route {
     /// The reply as a response of its own, with the rejection in its extensions. It is a stream if the request asks for one. `None` if only the rejection will do.
-    #[allow(dead_code)]
     pub(crate) fn reply(
         &self,
         request_body: &[u8],
@@ -42,7 +41,6 @@ impl Route {
     }
 
     /// The rest of a stream whose headers are out. `None` if only the rejection will do.
-    #[allow(dead_code)]
     pub(crate) fn reply_in_band(
         &self,
         sent: Sent,
@@ -57,7 +55,6 @@ impl Route {
     }
 
     /// The trailers that must follow either kind of reply. Only gRPC has any.
-    #[allow(dead_code)]
     pub(crate) fn reply_trailers(&self, rejection: &Rejection) -> Option<HeaderMap> {
         self.is_grpc().then(|| reply_trailers(rejection))
     }

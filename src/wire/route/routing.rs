@@ -69,7 +69,6 @@ impl Routing {
     }
 
     /// The route that reads the input of a request for embeddings, which `decide` passes. Its answer holds no text.
-    #[allow(dead_code)]
     pub(crate) fn embedding_route(request: &Parts) -> Option<Route> {
         let request = RequestFacts::new(request, true);
         if request.is_upgrade

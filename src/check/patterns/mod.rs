@@ -1,0 +1,137 @@
+//! What is found by its shape: secrets, the policy's `[redaction]`, and the call's filters.
+//!
+//! They are one check, since they decide together. A placeholder takes the place of a mask, a
+//! filter that blocks secrets must see them unmasked, and each kind is searched once for all.
+
+mod hide;
+mod live;
+mod masking;
+mod scanner;
+mod search;
+mod tally;
+mod values;
+
+use self::live::LivePatterns;
+use self::search::Search;
+use self::tally::Tally;
+use super::interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Work};
+use super::searched::Latest;
+use crate::finding::id;
+use crate::policy::{FilterAction, FilterRule};
+use crate::transcript::Transcript;
+
+pub(super) struct Patterns;
+
+impl Check for Patterns {
+    fn id(&self) -> &str {
+        id::REDACTION
+    }
+
+    fn phase(&self) -> Phase {
+        Phase::Mask
+    }
+
+    fn applies(&self, _: &Context) -> bool {
+        true
+    }
+
+    fn run(&self, cx: &Context, transcript: &Transcript) -> Work {
+        let mut search = Search::new(cx);
+        if search.has_filters() {
+            search.latest = Latest::of(transcript, cx.stage);
+        }
+        let mut tally = Tally::default();
+        let mut checked = Checked::default();
+        if search.hides_values() {
+            if let Err(too_many) = hide::hide_values(&search, transcript, &mut tally, &mut checked)
+            {
+                return Work::Done(vec![too_many].into());
+            }
+        } else {
+            for text in transcript.apart_and_joined(|about| search.reads(about)) {
+                scanner::mask_whole(&search, &text, &mut tally, &mut checked.edits);
+            }
+        }
+        checked.findings = tally.findings(&search);
+        checked.redactions = tally.redactions(&search);
+        Work::Done(checked)
+    }
+
+    fn streaming(&self, cx: &Context) -> Streaming {
+        if holding_filter(cx).is_some() {
+            return Streaming::Hold;
+        }
+        Streaming::Live(LiveMode {
+            may_hint: cx
+                .policy
+                .filters(cx.stage)
+                .any(|filter| filter.action == FilterAction::Report),
+            ..LiveMode::scanning(|cx| Box::new(LivePatterns::new(cx)))
+        })
+    }
+
+    fn may_retry(&self, cx: &Context) -> bool {
+        cx.policy
+            .filters(cx.stage)
+            .any(|filter| filter.action == FilterAction::Retry)
+    }
+
+    fn reason_to_hold(&self, cx: &Context) -> String {
+        let name = holding_filter(cx).map_or("", |filter| &filter.settings.name);
+        format!("the filter \"{name}\"")
+    }
+
+    fn describe(&self, cx: &Context) -> Option<(String, Vec<String>)> {
+        let redacted: Vec<_> = cx
+            .policy
+            .snapshot
+            .detector
+            .kinds()
+            .iter()
+            .map(|kind| kind.name())
+            .collect();
+        let mut lines = vec![format!("on every call: mask {}", redacted.join(", "))];
+        for filter in cx.policy.filters(cx.stage) {
+            let kinds: Vec<_> = filter
+                .compiled
+                .kinds
+                .iter()
+                .map(|kind| kind.name())
+                .collect();
+            let action = search::action_at(filter, cx.stage);
+            lines.push(format!(
+                "\"{}\": {action} {}",
+                filter.settings.name,
+                kinds.join(", ")
+            ));
+        }
+        Some((
+            format!("Redaction and filters on the {}", cx.stage.as_str()),
+            lines,
+        ))
+    }
+}
+
+fn holding_filter(cx: &Context) -> Option<FilterRule<'_>> {
+    let holds = |filter: &FilterRule<'_>| {
+        matches!(filter.action, FilterAction::Retry | FilterAction::Approval)
+    };
+    cx.policy.filters(cx.stage).find(holds)
+}
+
+/// Where the kinds of the filters that do not mask stand in a text: each offset, filter and kind.
+#[cfg(feature = "cli")]
+pub(crate) fn locate(cx: &Context, text: &str) -> Vec<(usize, String, String)> {
+    let search = Search::new(cx);
+    let mut places = Vec::new();
+    for found in search.detector().matches("", text) {
+        for (filter, action) in search.filters_of(found.kind) {
+            let masks = matches!(action, FilterAction::Mask | FilterAction::Placeholder);
+            if !masks && !filter.compiled.allows(&text[found.value.clone()]) {
+                let kind = search.kind_name(found.kind).to_owned();
+                places.push((found.value.start, filter.settings.name.clone(), kind));
+            }
+        }
+    }
+    places
+}
