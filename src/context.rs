@@ -15,6 +15,8 @@ const SITE: &str = "site";
 const LANGUAGE: &str = "language";
 const READ_TOOLS: &str = "read_tools";
 const CALLER_ID: &str = "caller_id";
+/// The contexts that this one has replaced, as a JSON list of `Earlier`.
+const EARLIER_CONTEXTS: &str = "earlier_contexts";
 
 /// Says which rules apply to one call. Put it in the request's extensions, outside the guardrail layers.
 ///
@@ -42,6 +44,33 @@ struct Fields {
     correlation_id: String,
     configuration: Option<i64>,
     metadata: BTreeMap<String, String>,
+}
+
+/// What chose the rules of a context that a later one has replaced. Those rules still apply.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct Earlier {
+    pub(crate) configuration: Option<i64>,
+    pub(crate) further: Vec<i64>,
+    pub(crate) site: Option<String>,
+    pub(crate) language: Option<String>,
+}
+
+impl Earlier {
+    fn of(context: &ProviderCallContext) -> Self {
+        Self {
+            configuration: context.configuration(),
+            further: context.guardrail_configurations(),
+            site: context.site().map(str::to_owned),
+            language: context.language().map(str::to_owned),
+        }
+    }
+
+    /// Whether `later` might lose one of its rules. A context that chose none has none to lose.
+    fn is_overruled_by(&self, later: &Self) -> bool {
+        let choice = (self.configuration, &self.site, &self.language);
+        let has_chosen = choice != (None, &None, &None) || !self.further.is_empty();
+        has_chosen && choice != (later.configuration, &later.site, &later.language)
+    }
 }
 
 impl ProviderCallContext {
@@ -116,7 +145,8 @@ impl ProviderCallContext {
 
     /// Sets a key of the application's own.
     ///
-    /// The keys `site`, `language`, `caller_id` and `read_tools` are those of the methods above. A value under
+    /// The keys `site`, `language`, `caller_id` and `read_tools` are those of the methods above, and
+    /// `earlier_contexts` is [`ContextLayer`](crate::ContextLayer)'s. A value under
     /// [`METADATA_GUARDRAIL_CONFIGURATIONS`] adds to the further configurations and never replaces them.
     #[must_use]
     pub fn with_metadata(self, key: impl Into<String>, value: impl Into<String>) -> Self {
@@ -193,6 +223,19 @@ impl ProviderCallContext {
 
     /// This context in place of an earlier one, whose bans and caller it keeps.
     pub(crate) fn after(mut self, earlier: &Self) -> Self {
+        let mut replaced = earlier.earlier();
+        for known in self.earlier() {
+            if !replaced.contains(&known) {
+                replaced.push(known);
+            }
+        }
+        let last = Earlier::of(earlier);
+        if last.is_overruled_by(&Earlier::of(&self)) && !replaced.contains(&last) {
+            replaced.push(last);
+        }
+        if !replaced.is_empty() {
+            self = self.set(EARLIER_CONTEXTS, serde_json::json!(replaced).to_string());
+        }
         if earlier.configuration() != self.configuration() {
             self = self.with_guardrail_configurations(earlier.configuration());
         }
@@ -200,6 +243,14 @@ impl ProviderCallContext {
             self = self.with_caller_id(caller);
         }
         self.with_guardrail_configurations(earlier.guardrail_configurations())
+    }
+
+    /// The contexts that this one has replaced. Only a policy can tell what their sites stand for.
+    pub(crate) fn earlier(&self) -> Vec<Earlier> {
+        match self.metadata(EARLIER_CONTEXTS) {
+            Some(json) => serde_json::from_str(json).unwrap_or_default(),
+            None => Vec::new(),
+        }
     }
 
     pub(crate) fn with_fresh_id(self) -> Self {

@@ -20,8 +20,10 @@ type Build = dyn Fn(&Parts) -> Result<ProviderCallContext, String> + Send + Sync
 
 /// Gives each request its [`ProviderCallContext`]. It belongs outside the guardrail layers.
 ///
-/// If the request already has a context, no ban and no identity is dropped. That context's own and
-/// further configurations become further ones, and its caller id stays unless this layer sets one.
+/// If the request already has a context, no ban and no identity is dropped. If that context names a
+/// configuration, a site or a language, all rules that would have applied under it still apply, and its own
+/// configuration becomes a further one. Its caller id stays unless this layer sets one. Whether the call is a tool
+/// step is for this layer to say.
 ///
 /// ```
 /// use tower::ServiceBuilder;

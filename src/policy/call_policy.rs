@@ -65,10 +65,14 @@ impl Model {
 
     /// The uid of the configuration that a call runs on, whether or not that exists.
     pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
-        if let Some(uid) = context.configuration() {
-            return Some(uid);
+        self.chosen_uid(context.configuration(), context.site())
+    }
+
+    fn chosen_uid(&self, explicit: Option<i64>, site: Option<&str>) -> Option<i64> {
+        if explicit.is_some() {
+            return explicit;
         }
-        if let Some(site) = context.site()
+        if let Some(site) = site
             && let Some((_, &uid)) = self.sites.iter().find(|(name, _)| same_name(name, site))
         {
             return Some(uid);
@@ -108,12 +112,21 @@ impl CallPolicy {
                 "A call may name at most {MAX_FURTHER} further configurations."
             )));
         }
+        let mut earlier = context.earlier();
+        for replaced in &mut earlier {
+            replaced.configuration =
+                model.chosen_uid(replaced.configuration, replaced.site.as_deref());
+            if let Some(uid) = replaced.configuration.filter(|uid| !named.contains(uid)) {
+                named.push(uid);
+            }
+        }
         named.retain(|&uid| Some(uid) != own && snapshot.places.contains_key(&uid));
 
         let sides = Sides {
             own,
             named: &named,
             context: &context,
+            earlier: &earlier,
         };
         let lists = snapshot.list_index.union(&model.term_lists, &sides);
         let filters = snapshot.filter_index.union(&model.filters, &sides);

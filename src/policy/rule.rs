@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::language::same_language;
 use super::names::same_name;
-use crate::context::ProviderCallContext;
+use crate::context::{Earlier, ProviderCallContext};
 
 /// Each kind declares the shared keys itself, since serde cannot both flatten a table and refuse unknown keys.
 pub(super) trait Rule {
@@ -122,6 +122,8 @@ pub(super) struct Sides<'a> {
     /// Only those that exist.
     pub(super) named: &'a [i64],
     pub(super) context: &'a ProviderCallContext,
+    /// The contexts that it replaced, each with the configuration that it would have run on.
+    pub(super) earlier: &'a [Earlier],
 }
 
 /// A rule that applies to a call.
@@ -187,7 +189,30 @@ impl RuleIndex {
         for &uid in sides.named {
             add(self.bound_to(uid), false);
         }
+        for earlier in sides.earlier {
+            self.add_earlier(rules, earlier, &mut applied);
+        }
         applied
+    }
+
+    /// Adds what a later context's site or language has narrowed away.
+    fn add_earlier(&self, rules: &[impl Rule], earlier: &Earlier, applied: &mut Vec<Applied>) {
+        let (site, language) = (earlier.site.as_deref(), earlier.language.as_deref());
+        let uids = earlier.configuration.iter().chain(&earlier.further);
+        let numbers = uids.flat_map(|&uid| self.bound_to(uid));
+        for &number in numbers.chain(&self.for_all) {
+            let Some(is_stated) = rules[number].binding().narrowed_by(site, language) else {
+                continue;
+            };
+            match applied.iter_mut().find(|known| known.number == number) {
+                Some(known) => known.is_stated |= is_stated,
+                None => applied.push(Applied {
+                    number,
+                    is_stated,
+                    is_own: false,
+                }),
+            }
+        }
     }
 
     fn bound_to(&self, uid: i64) -> &[usize] {
