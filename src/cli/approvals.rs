@@ -143,7 +143,12 @@ fn show(call: &SuspendedCall) -> Vec<String> {
     ];
     section(&mut lines, "Findings", call.findings(), finding);
     section(&mut lines, "Prompt", call.prompt(), text);
-    section(&mut lines, "Answer", call.answer(), text);
+    let tool_calls: Vec<_> = call.tool_calls().collect();
+    // The first release saved no whole calls, but only the strings among their arguments.
+    let mut answer = call.answer().to_vec();
+    answer.retain(|text| tool_calls.is_empty() || text.kind() != TextKind::ToolArgument);
+    section(&mut lines, "Answer", &answer, text);
+    section(&mut lines, "Tool calls", &tool_calls, tool_call);
     lines
 }
 
@@ -174,15 +179,23 @@ fn finding(finding: &Hint) -> Vec<String> {
     lines
 }
 
-/// Every line of the text stands behind a bar, so that it cannot pose as a heading.
 fn text(text: &Text) -> Vec<String> {
     let heading = match (text.tool_name(), text.kind()) {
         (Some(tool), _) => format!("argument to {tool}"),
         (None, TextKind::Prose) => format!("{:?}", text.role()).to_lowercase(),
         (None, kind) => format!("{kind:?}").to_lowercase(),
     };
+    quoted(&heading, text.as_str())
+}
+
+fn tool_call((name, arguments): &(&str, &str)) -> Vec<String> {
+    quoted(&format!("call to {name}"), arguments)
+}
+
+/// Every line of the text stands behind a bar, so that it cannot pose as a heading.
+fn quoted(heading: &str, text: &str) -> Vec<String> {
     let mut lines = vec![format!("  {heading}:")];
-    for line in text.as_str().lines() {
+    for line in text.lines() {
         lines.push(format!("  | {line}"));
     }
     lines
