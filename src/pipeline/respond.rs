@@ -76,7 +76,7 @@ pub(super) fn unreadable(stage: Stage, fault: Unreadable) -> Rejection {
             let message = "The request's body did not arrive within the policy's idle_secs.";
             return Rejection::bad_request(StatusCode::REQUEST_TIMEOUT, message);
         }
-        Unreadable::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Unreadable::TooLarge | Unreadable::TooDense => StatusCode::PAYLOAD_TOO_LARGE,
         Unreadable::Encoded => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         _ => StatusCode::BAD_REQUEST,
     };

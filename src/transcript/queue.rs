@@ -97,11 +97,11 @@ impl Transcript {
             }
             _ => self.add(event),
         }
-        if self.size > self.limit
-            || self.continuing.len() > MAX_STREAM_LANES
-            || self.is_too_fragmented()
-        {
+        if self.size > self.limit {
             return Err(Unreadable::TooLarge);
+        }
+        if self.continuing.len() > MAX_STREAM_LANES || self.is_too_fragmented() {
+            return Err(Unreadable::TooDense);
         }
         Ok(())
     }

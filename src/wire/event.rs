@@ -8,7 +8,15 @@ use bytes::Bytes;
 
 use super::json::code_unit;
 use super::query;
+use super::unreadable::Unreadable;
 use crate::text::Role;
+
+/// A body or an event may hold this many texts, and one more for so many of its bytes. Each takes
+/// some 300 bytes to keep track of. All of a user's or a tool's JSON counts as one.
+const FREE_SPANS: usize = 32_000;
+const BYTES_PER_SPAN: usize = 56;
+/// From this many spans on, room is made for all that may follow.
+const MANY_SPANS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum LaneKind {
@@ -267,12 +275,12 @@ pub(super) enum HintPlace {
 /// Edits a message of a binary format, where nothing can be spliced.
 #[cfg(feature = "grpc")]
 pub(super) trait Reencode: Send + Sync {
-    /// Decodes `raw` again, gives `edit` each screened string with its number, and encodes the result.
+    /// The message in `raw` with what `edit` makes of each screened string, which it gets with its number.
     fn reencode(
         &self,
         raw: &Bytes,
         decoded_len: usize,
-        edit: &mut dyn FnMut(usize, &mut String),
+        edit: &mut dyn FnMut(usize, &str) -> Option<String>,
     ) -> Bytes;
 }
 
@@ -345,6 +353,20 @@ impl Event {
             && self.closes.is_empty()
             && self.decoded_len == 0
             && self.signals == Signals::default()
+    }
+
+    /// Adds a span, unless that is one too many for an event of `size` bytes.
+    pub(super) fn add_span(&mut self, span: Span, size: usize) -> Result<(), Unreadable> {
+        let most = FREE_SPANS + size / BYTES_PER_SPAN;
+        if self.spans.len() >= most {
+            return Err(Unreadable::TooDense);
+        }
+        if self.spans.len() == MANY_SPANS {
+            // Growing step by step would leave copies behind. Pages that stay empty cost nothing.
+            self.spans.reserve_exact(most - MANY_SPANS);
+        }
+        self.spans.push(span);
+        Ok(())
     }
 
     /// Adds the plain text that stands at `range`.

@@ -36,10 +36,12 @@ impl<'a> StringEditor<'a> {
     pub(crate) fn written_edit(&mut self, edit: Edit) -> Edit {
         let start = self.start + self.cursor.seek(edit.range.start);
         let end = self.start + self.cursor.seek(edit.range.end);
-        let quoted = to_json(&edit.with);
+        let mut with = to_json(&edit.with);
+        with.pop();
+        with.remove(0);
         Edit {
             range: start..end,
-            with: quoted[1..quoted.len() - 1].to_owned(),
+            with,
         }
     }
 }
@@ -137,9 +139,7 @@ impl Event {
             }
         }
         encoder.reencode(&self.raw, self.decoded_len, &mut |number, text| {
-            if let Some(edits) = by_number.get(&number) {
-                *text = splice_text(text, edits);
-            }
+            Some(splice_text(text, &by_number.remove(&number)?))
         })
     }
 }
@@ -158,7 +158,9 @@ fn hints_edit(slot: &HintSlot, hints: &[Hint]) -> Edit {
 
 /// Applies edits that are sorted by their start. Of overlapping ones, the first replaces them all.
 pub(crate) fn splice(original: &[u8], edits: &[Edit]) -> Vec<u8> {
-    let mut spliced = Vec::with_capacity(original.len());
+    // Outgrowing the original by one byte would copy all of it.
+    let growth = |edit: &Edit| edit.with.len().saturating_sub(edit.range.len());
+    let mut spliced = Vec::with_capacity(original.len() + edits.iter().map(growth).sum::<usize>());
     let mut from = 0;
     for edit in edits {
         if edit.range.start >= from {

@@ -11,9 +11,11 @@ pub(crate) enum Unreadable {
     Trailing,
     TooDeep,
     TooLarge,
-    /// Parsers would differ on what it says.
+    /// Keeping track of its parts would take many times its size.
+    TooDense,
     /// The policy's `memory_bytes` are used up.
     NoRoom,
+    /// Parsers would differ on what it says.
     Ambiguous,
     TokenIds,
     /// It is no answer of its dialect.
@@ -40,6 +42,7 @@ impl fmt::Display for Unreadable {
             Self::NotJson | Self::Trailing => "it is not one JSON object",
             Self::TooDeep => "it nests deeper than 128 levels",
             Self::TooLarge => "it is larger than the policy's limits allow",
+            Self::TooDense => "it has too many tiny parts for its size",
             Self::Ambiguous => {
                 "a key is repeated, in another letter case or of the wrong type, so it reads in two ways"
             }

@@ -243,7 +243,12 @@ impl Texts {
             return;
         };
         let mut members = std::mem::take(&mut adjacent.members);
+        // The blocks behind one of which nothing is settled have nothing to hand on either.
+        let mut is_waiting = false;
         members.retain(|&id| {
+            if is_waiting {
+                return true;
+            }
             let Some(scanner) = self
                 .states
                 .get_mut(&id)
@@ -255,6 +260,7 @@ impl Texts {
                 settled: adjacent.settled_in(id),
                 forwarded_len: &mut adjacent.forwarded_len,
             };
+            is_waiting = run.settled == 0 && scanner.scanned > 0;
             scanner.forward(
                 &mut self.scanners,
                 &self.transcript.lanes[id],

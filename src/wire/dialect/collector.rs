@@ -12,10 +12,8 @@ use crate::wire::event::{
 use crate::wire::json::{Document, Type, Value};
 use crate::wire::unreadable::Unreadable;
 
-/// A body or an event may hold this many texts, and one more for so many of its bytes. Each takes
-/// some 300 bytes to keep track of. All of a user's or a tool's JSON counts as one.
-const FREE_SPANS: usize = 32_000;
-const BYTES_PER_SPAN: usize = 56;
+/// The most choices that one body or event may finish.
+const MAX_CLOSES: usize = 1 << 16;
 
 pub(crate) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -44,7 +42,8 @@ pub(crate) struct SpanCollector<'a> {
     fault: Option<Unreadable>,
     /// The last number given to a turn or a tool call.
     serial: u64,
-    max_spans: usize,
+    /// The size of the body or the event.
+    size: usize,
     /// The model's latest turn of a prompt, and its latest one that has been answered.
     model_turn: Option<LaneKey>,
     answered_turn: Option<LaneKey>,
@@ -67,7 +66,7 @@ impl<'a> SpanCollector<'a> {
             reads_earlier_calls: false,
             fault: None,
             serial: 0,
-            max_spans: FREE_SPANS + text.len() / BYTES_PER_SPAN,
+            size: text.len(),
             model_turn: None,
             answered_turn: None,
         };
@@ -82,9 +81,8 @@ impl<'a> SpanCollector<'a> {
             ));
         }
         collector.event.signals = collector.signals;
-        match collector.fault {
+        match collector.fault.or(document.fault()) {
             Some(fault) => Err(fault),
-            None if document.is_ambiguous() => Err(Unreadable::Ambiguous),
             None => Ok(()),
         }
     }
@@ -94,7 +92,11 @@ impl<'a> SpanCollector<'a> {
     }
 
     pub(crate) fn close(&mut self, close: Close) {
-        self.event.closes.push(close);
+        if self.event.closes.len() < MAX_CLOSES {
+            self.event.closes.push(close);
+        } else {
+            self.refuse(Unreadable::TooDense);
+        }
     }
 
     /// The lane of a prompt's next turn.
@@ -362,10 +364,8 @@ impl<'a> SpanCollector<'a> {
     }
 
     fn add(&mut self, span: Span) {
-        if self.event.spans.len() < self.max_spans {
-            self.event.spans.push(span)
-        } else {
-            self.refuse(Unreadable::TooLarge)
+        if let Err(fault) = self.event.add_span(span, self.size) {
+            self.refuse(fault);
         }
     }
 }

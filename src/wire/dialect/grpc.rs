@@ -1,6 +1,6 @@
 //! gRPC messages, read through a descriptor set so that unknown fields survive an edit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use prost_reflect::{
 
 use super::collector::hash;
 use super::error::DialectError;
+use super::protobuf::visit_strings;
 use crate::wire::event::{Event, LaneKey, Reencode, Slot, Span};
 use crate::wire::unreadable::Unreadable;
 
@@ -163,7 +164,7 @@ impl Method {
             message.try_set_field(field, value).ok()?;
             value = Value::Message(message);
         }
-        value.as_message().map(framed)
+        Some(framed(&value.as_message()?.encode_to_vec()))
     }
 
     pub(crate) fn read_answer(&self, raw: Bytes, limit: usize) -> Result<Event, Unreadable> {
@@ -172,11 +173,14 @@ impl Method {
 }
 
 impl Shape {
-    fn new(descriptor: MessageDescriptor, paths: &[String]) -> Result<Arc<Self>, DialectError> {
-        let paths = paths
-            .iter()
-            .map(|path| fields_of(&descriptor, path))
-            .collect::<Result<_, _>>()?;
+    fn new(descriptor: MessageDescriptor, written: &[String]) -> Result<Arc<Self>, DialectError> {
+        let mut paths = Vec::new();
+        for path in written {
+            let fields = fields_of(&descriptor, path)?;
+            if !paths.contains(&fields) {
+                paths.push(fields);
+            }
+        }
         Ok(Arc::new(Self { descriptor, paths }))
     }
 
@@ -190,25 +194,42 @@ impl Shape {
         let mut event = Event::blank(raw);
         event.decoded_len = payload.len();
         event.encoder = Some(self.clone());
-        self.visit(&mut self.decode(payload)?, &mut |place, text| {
-            let slot = Slot::Field(event.spans.len());
-            event
-                .spans
-                .push(Span::new(lane.with_choice(place), text.as_str(), slot));
-        });
+        for (number, path) in self.paths.iter().enumerate() {
+            visit_strings(&payload, path, hash(number), &mut |place, text| {
+                let slot = Slot::Field(event.spans.len());
+                let span = Span::new(lane.with_choice(place), text, slot);
+                event.add_span(span, payload.len())?;
+                Ok(None)
+            })?;
+        }
+        // Of a field that is written twice, a decoder takes the last. The others are texts of their own.
+        if event.spans.len() > 1 {
+            let mut places = HashSet::new();
+            for span in event.spans.iter_mut().rev() {
+                if !places.insert(span.lane.choice) {
+                    span.lane = span.lane.single();
+                }
+            }
+        }
         Ok(event)
     }
 
-    fn decode(&self, payload: Bytes) -> Result<DynamicMessage, Unreadable> {
-        DynamicMessage::decode(self.descriptor.clone(), payload)
-            .map_err(|_| Unreadable::NotProtobuf)
-    }
-
-    /// Gives each string with a number for its place. The order is the same on every visit.
-    fn visit(&self, message: &mut DynamicMessage, found: &mut dyn FnMut(u64, &mut String)) {
-        for (number, path) in self.paths.iter().enumerate() {
-            visit_message(message, path, hash(number), found);
+    fn edited(
+        &self,
+        mut payload: Bytes,
+        edit: &mut dyn FnMut(usize, &str) -> Option<String>,
+    ) -> Result<Bytes, Unreadable> {
+        let mut count = 0;
+        for path in &self.paths {
+            let edited = visit_strings(&payload, path, 0, &mut |_, text| {
+                count += 1;
+                Ok(edit(count - 1, text))
+            })?;
+            if let Some(edited) = edited {
+                payload = edited.into();
+            }
         }
+        Ok(payload)
     }
 }
 
@@ -217,26 +238,20 @@ impl Reencode for Shape {
         &self,
         raw: &Bytes,
         decoded_len: usize,
-        edit: &mut dyn FnMut(usize, &mut String),
+        edit: &mut dyn FnMut(usize, &str) -> Option<String>,
     ) -> Bytes {
-        // These bytes were decoded before. Were that to fail now, nothing unedited would go out.
-        let Ok(mut message) = payload(raw, decoded_len).and_then(|it| self.decode(it)) else {
+        // These bytes were read before. Were that to fail now, nothing unedited would go out.
+        let Ok(payload) = payload(raw, decoded_len).and_then(|it| self.edited(it, edit)) else {
             return Bytes::new();
         };
-        let mut number = 0;
-        self.visit(&mut message, &mut |_, text| {
-            edit(number, text);
-            number += 1;
-        });
-        framed(&message)
+        framed(&payload)
     }
 }
 
 /// The message after its flag and length, not compressed.
-fn framed(message: &DynamicMessage) -> Bytes {
-    let payload = message.encode_to_vec();
+fn framed(payload: &[u8]) -> Bytes {
     let length = (payload.len() as u32).to_be_bytes();
-    [&[0][..], &length, &payload].concat().into()
+    [&[0][..], &length, payload].concat().into()
 }
 
 /// The bytes of exactly one message. gzip is the only encoding that the provider is offered or the caller may use.
@@ -292,42 +307,5 @@ fn fields_of(
         Ok(fields)
     } else {
         Err(fault("does not end at a string field".to_owned()))
-    }
-}
-
-fn visit_message(
-    message: &mut DynamicMessage,
-    path: &[FieldDescriptor],
-    place: u64,
-    found: &mut dyn FnMut(u64, &mut String),
-) {
-    if let Some((field, rest)) = path.split_first()
-        && message.has_field(field)
-    {
-        visit_value(message.get_field_mut(field), rest, place, found);
-    }
-}
-
-fn visit_value(
-    value: &mut Value,
-    path: &[FieldDescriptor],
-    place: u64,
-    found: &mut dyn FnMut(u64, &mut String),
-) {
-    match value {
-        Value::String(text) => found(place, text),
-        Value::Message(message) => visit_message(message, path, place, found),
-        Value::List(elements) => {
-            for (at, element) in elements.iter_mut().enumerate() {
-                visit_value(element, path, hash((place, at)), found);
-            }
-        }
-        Value::Map(entries) => {
-            let sorted: BTreeMap<_, _> = entries.iter_mut().collect();
-            for (key, entry) in sorted {
-                visit_value(entry, path, hash((place, key)), found);
-            }
-        }
-        _ => {}
     }
 }

@@ -15,6 +15,8 @@ mod grpc_status;
 mod keys;
 pub(super) mod ollama;
 mod paths;
+#[cfg(feature = "grpc")]
+mod protobuf;
 mod reply;
 pub(super) mod responses;
 mod responses_reply;

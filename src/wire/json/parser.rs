@@ -6,6 +6,14 @@ use super::string;
 use crate::wire::unreadable::Unreadable;
 
 const MAX_DEPTH: usize = 128;
+/// A document may have this many nodes, and one more for so many of its bytes. Only what is mostly
+/// brackets is denser.
+const FREE_NODES: usize = 500_000;
+const BYTES_PER_NODE: usize = 3;
+/// From this many nodes on, room is made for all that may follow.
+const MANY_NODES: usize = 1 << 14;
+/// A node keeps a flag in the top bit of an index.
+const ESCAPED: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Type {
@@ -25,11 +33,33 @@ pub(super) struct Node {
     pub(super) start: u32,
     /// The offset after its last byte.
     pub(super) end: u32,
+    /// The index that `next` gives, and `ESCAPED`.
+    next_and_flag: u32,
+}
+
+impl Node {
     /// The first node that is not a descendant.
-    pub(super) next: u32,
-    pub(super) kind: Type,
+    pub(super) fn next(self) -> usize {
+        (self.next_and_flag & !ESCAPED) as usize
+    }
+
     /// It is a string with escapes.
-    pub(super) escaped: bool,
+    pub(super) fn is_escaped(self) -> bool {
+        self.next_and_flag & ESCAPED != 0
+    }
+
+    /// Its first byte in the document tells that.
+    pub(super) fn kind(self, document: &[u8]) -> Type {
+        match document[self.start as usize] {
+            b'"' => Type::String,
+            b'{' => Type::Object,
+            b'[' => Type::Array,
+            b'n' => Type::Null,
+            b't' => Type::True,
+            b'f' => Type::False,
+            _ => Type::Number,
+        }
+    }
 }
 
 /// Parses the one value in `range`. Positions count from the start of `text`.
@@ -41,6 +71,7 @@ pub(super) fn parse(text: &str, range: Range<usize>) -> Result<Vec<Node>, Unread
         bytes: &text.as_bytes()[..range.end],
         at: range.start,
         nodes: Vec::with_capacity(32),
+        max_nodes: FREE_NODES + range.len() / BYTES_PER_NODE,
     };
     parser.value(0)?;
     match parser.peek() {
@@ -58,6 +89,7 @@ struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
     nodes: Vec<Node>,
+    max_nodes: usize,
 }
 
 impl Parser<'_> {
@@ -78,44 +110,47 @@ impl Parser<'_> {
     fn value(&mut self, depth: usize) -> Result<(), Unreadable> {
         let first = self.peek().ok_or(Unreadable::NotJson)?;
         let index = self.nodes.len();
+        if index == self.nodes.capacity() && index >= MANY_NODES {
+            self.grow()?;
+        }
         self.nodes.push(Node {
             start: self.at as u32,
             end: 0,
-            next: 0,
-            kind: Type::Null,
-            escaped: false,
+            next_and_flag: 0,
         });
-        let mut escaped = false;
-        let kind = match first {
+        let mut flag = 0;
+        match first {
             b'{' | b'[' if depth == MAX_DEPTH => return Err(Unreadable::TooDeep),
-            b'{' => {
-                self.object(depth)?;
-                Type::Object
-            }
-            b'[' => {
-                self.array(depth)?;
-                Type::Array
-            }
+            b'{' => self.object(depth)?,
+            b'[' => self.array(depth)?,
             b'"' => {
                 let (end, has_escapes) =
                     string::scan(self.bytes, self.at + 1).ok_or(Unreadable::NotJson)?;
                 self.at = end;
-                escaped = has_escapes;
-                Type::String
+                if has_escapes {
+                    flag = ESCAPED;
+                }
             }
-            b't' if self.literal(b"true") => Type::True,
-            b'f' if self.literal(b"false") => Type::False,
-            b'n' if self.literal(b"null") => Type::Null,
-            _ if self.number() => Type::Number,
+            b't' if self.literal(b"true") => {}
+            b'f' if self.literal(b"false") => {}
+            b'n' if self.literal(b"null") => {}
+            _ if self.number() => {}
             _ => return Err(Unreadable::NotJson),
-        };
-        self.nodes[index] = Node {
-            start: self.nodes[index].start,
-            end: self.at as u32,
-            next: self.nodes.len() as u32,
-            kind,
-            escaped,
-        };
+        }
+        self.nodes[index].end = self.at as u32;
+        self.nodes[index].next_and_flag = self.nodes.len() as u32 | flag;
+        Ok(())
+    }
+
+    /// Growing step by step would leave copies behind. Pages that stay empty cost nothing.
+    #[cold]
+    fn grow(&mut self) -> Result<(), Unreadable> {
+        if self.nodes.len() >= self.max_nodes {
+            return Err(Unreadable::TooDense);
+        }
+        let allowed = self.max_nodes - self.nodes.len();
+        self.nodes
+            .reserve_exact(allowed.min(self.bytes.len() - self.at));
         Ok(())
     }
 
@@ -155,7 +190,7 @@ impl Parser<'_> {
             let index = self.nodes.len();
             self.value(depth + 1)?;
             // One node tells that an array holds numbers. Token lists would need millions.
-            if self.nodes[index].kind == Type::Number {
+            if self.nodes[index].kind(self.bytes) == Type::Number {
                 if has_number {
                     self.nodes.pop();
                 }

@@ -127,6 +127,9 @@ pub(crate) fn to_json(value: &impl Serialize) -> String {
 /// JSON in which the characters that `must_escape` picks are written as escapes.
 pub(crate) fn escaped_json(value: &impl Serialize, must_escape: fn(char) -> bool) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
+    if !json.contains(must_escape) {
+        return json;
+    }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         if !must_escape(c) {

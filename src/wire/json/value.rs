@@ -9,11 +9,14 @@ use super::parser::{self, Node, Type};
 use super::string;
 use crate::wire::unreadable::Unreadable;
 
+/// The most members of an object whose keys have a meaning.
+const MAX_FIELDS: usize = 1 << 16;
+
 pub(crate) struct Document<'a> {
     text: &'a str,
     nodes: Vec<Node>,
-    /// A key that decides how to read the document was repeated or in another case.
-    ambiguous: Cell<bool>,
+    /// What reading it has run into, such as a repeated key that decides how to read it.
+    fault: Cell<Option<Unreadable>>,
 }
 
 impl<'a> Document<'a> {
@@ -22,7 +25,7 @@ impl<'a> Document<'a> {
         Ok(Self {
             text,
             nodes: parser::parse(text, range)?,
-            ambiguous: Cell::new(false),
+            fault: Cell::new(None),
         })
     }
 
@@ -33,8 +36,8 @@ impl<'a> Document<'a> {
         }
     }
 
-    pub(crate) fn is_ambiguous(&self) -> bool {
-        self.ambiguous.get()
+    pub(crate) fn fault(&self) -> Option<Unreadable> {
+        self.fault.get()
     }
 }
 
@@ -47,7 +50,7 @@ pub(crate) struct Value<'a> {
 
 impl<'a> Value<'a> {
     pub(crate) fn kind(self) -> Type {
-        self.node().kind
+        self.node().kind(self.document.text.as_bytes())
     }
 
     pub(crate) fn range(self) -> Range<usize> {
@@ -61,7 +64,7 @@ impl<'a> Value<'a> {
 
     pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
         let inside = self.written().strip_prefix('"')?.strip_suffix('"')?;
-        Some(if self.node().escaped {
+        Some(if self.node().is_escaped() {
             Cow::Owned(string::decode(inside))
         } else {
             Cow::Borrowed(inside)
@@ -71,7 +74,7 @@ impl<'a> Value<'a> {
     /// Null, or a string, array or object with nothing in it.
     pub(crate) fn is_empty(self) -> bool {
         match self.kind() {
-            Type::Array | Type::Object => self.node().next as usize == self.index + 1,
+            Type::Array | Type::Object => self.node().next() == self.index + 1,
             kind => kind == Type::Null || self.written() == "\"\"",
         }
     }
@@ -94,7 +97,7 @@ impl<'a> Value<'a> {
     pub(crate) fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
         let first = match self.kind() {
             Type::Object => self.index + 1,
-            _ => self.node().next as usize,
+            _ => self.node().next(),
         };
         let mut children = self.siblings_from(first);
         std::iter::from_fn(move || Some((children.next()?, children.next()?)))
@@ -103,7 +106,13 @@ impl<'a> Value<'a> {
     /// Like `entries`, for an object whose keys have a meaning, and so must not repeat.
     pub(crate) fn fields(self) -> Vec<(Cow<'a, str>, Self)> {
         let mut fields = Vec::with_capacity(12);
-        fields.extend(self.entries());
+        for field in self.entries() {
+            if fields.len() == MAX_FIELDS {
+                self.document.fault.set(Some(Unreadable::TooDense));
+                return Vec::new();
+            }
+            fields.push(field);
+        }
         self.doubt_if(has_repeated_key(&fields));
         fields
     }
@@ -141,14 +150,14 @@ impl<'a> Value<'a> {
 
     /// Whether this value or a descendant is of the kind.
     pub(crate) fn contains(self, kind: Type) -> bool {
-        self.document.nodes[self.index..self.node().next as usize]
+        self.document.nodes[self.index..self.node().next()]
             .iter()
-            .any(|node| node.kind == kind)
+            .any(|node| node.kind(self.document.text.as_bytes()) == kind)
     }
 
     fn doubt_if(self, ambiguous: bool) {
         if ambiguous {
-            self.document.ambiguous.set(true);
+            self.document.fault.set(Some(Unreadable::Ambiguous));
         }
     }
 
@@ -164,13 +173,13 @@ impl<'a> Value<'a> {
 
     /// The values from the node `index` to the end of this value, without their descendants.
     fn siblings_from(self, mut index: usize) -> impl Iterator<Item = Self> {
-        let end = self.node().next as usize;
+        let end = self.node().next();
         std::iter::from_fn(move || {
             if index >= end {
                 return None;
             }
             let sibling = Self { index, ..self };
-            index = sibling.node().next as usize;
+            index = sibling.node().next();
             Some(sibling)
         })
     }
