@@ -1,4 +1,4 @@
-//! Prints the figures of `docs/performance.md`, each a ratio within one run, beside its target.
+//! Prints the figures of `docs/performance.md` and `docs/limits.md`, each beside its target.
 //!
 //! `cargo bench --features cli [-- NAME…]`, where a name is one of the groups below.
 
@@ -14,10 +14,14 @@ mod lag;
 mod layers;
 mod measure;
 #[cfg(all(feature = "cli", target_os = "linux"))]
+mod memory;
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod proxy;
 mod secrets;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod server;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod shapes;
 mod terms;
 mod wire;
 mod worst;
@@ -40,6 +44,10 @@ fn main() {
         ("gateway", gateway::run),
         #[cfg(all(feature = "cli", target_os = "linux"))]
         ("proxy", proxy::run),
+        #[cfg(all(feature = "cli", target_os = "linux"))]
+        ("memory", memory::run),
+        #[cfg(all(feature = "cli", target_os = "linux"))]
+        ("crowd", memory::crowd),
     ];
     for (name, run) in groups
         .iter()

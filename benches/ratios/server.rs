@@ -8,7 +8,7 @@ use axum::handler::Handler;
 use axum::serve::ListenerExt;
 use bytes::Bytes;
 use http::Request;
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -37,11 +37,18 @@ pub(crate) struct Proxy {
 impl Proxy {
     /// With one list on prompts and live answers.
     pub(crate) async fn gateway(provider: SocketAddr, terms: &[String]) -> Self {
+        let rules = format!(
+            "term_lists = [{{name = 'a', configurations = [1], applies_to = 'both', stream = 'live', forbidden = {terms:?}}}]"
+        );
+        Self::gateway_with(provider, &rules, &[]).await
+    }
+
+    /// With more keys of a policy, and more flags. It runs in a folder of its own.
+    pub(crate) async fn gateway_with(provider: SocketAddr, keys: &str, flags: &[&str]) -> Self {
         let (folder, address) = place().await;
         let policy = format!(
             "default_configuration = 1\nproviders.p.url = 'http://{provider}'\n\
-             configurations = [{{uid = 1, provider = 'p'}}]\n\
-             term_lists = [{{name = 'a', configurations = [1], applies_to = 'both', stream = 'live', forbidden = {terms:?}}}]"
+             configurations = [{{uid = 1, provider = 'p'}}]\n{keys}"
         );
         let file = folder.path().join("policy.toml");
         std::fs::write(&file, policy).unwrap();
@@ -49,6 +56,8 @@ impl Proxy {
         command
             .args(["serve", "--listen", &address.to_string(), "--policy"])
             .arg(file)
+            .args(flags)
+            .current_dir(folder.path())
             .env("RUST_LOG", "warn");
         Self::started(command.spawn().unwrap(), address, folder).await
     }
@@ -111,6 +120,23 @@ impl Proxy {
         let response = self.client.request(request.unwrap()).await.unwrap();
         assert_eq!(response.status(), 200);
         response.into_body()
+    }
+
+    /// The status of a call and the end of its answer, or `None` if the connection broke.
+    pub(crate) async fn outcome(&self, path: &str, prompt: &Bytes) -> Option<(u16, String)> {
+        let request = Request::post(format!("http://{}{path}", self.address))
+            .header("content-type", "application/json")
+            .header("authorization", "Bearer caller")
+            .body(Full::new(prompt.clone()));
+        let response = self.client.request(request.unwrap()).await.ok()?;
+        let status = response.status().as_u16();
+        let body = response.into_body().collect().await.ok()?.to_bytes();
+        let end = &body[body.len().saturating_sub(2000)..];
+        Some((status, String::from_utf8_lossy(end).into_owned()))
+    }
+
+    pub(crate) fn peak_bytes(&self) -> f64 {
+        memory(self.process.id(), "VmHWM").unwrap()
     }
 
     pub(crate) fn resident_bytes(&self) -> f64 {
