@@ -52,10 +52,6 @@ pub struct Text {
     pub(crate) tool_name: Option<Arc<str>>,
     #[serde(default)]
     pub(crate) choice: usize,
-
-    /// The key of a tool's argument, which may tell that it is a credential.
-    #[serde(skip)]
-    pub(crate) name: String,
 }
 
 impl Text {
@@ -67,8 +63,6 @@ impl Text {
             text: text.into(),
             tool_name: None,
             choice: 0,
-
-            name: String::new(),
         }
     }
 

@@ -23,7 +23,9 @@ const CHAT: &str = "/v1/chat/completions";
 pub(crate) fn run() {
     let sizes = std::env::var("MEGABYTES").unwrap_or("2,16".to_owned());
     let wanted = std::env::var("SHAPES").unwrap_or_default();
-    println!("Each figure is the growth of the peak in MB. The target is 8 times the body, plus 16.");
+    println!(
+        "Each figure is the growth of the peak in MB. The target is 8 times the body, plus 16."
+    );
     for megabytes in sizes.split(',') {
         let size = megabytes.parse::<usize>().unwrap() * 1_000_000;
         for shape in shapes::all() {
@@ -56,7 +58,10 @@ async fn one_body(shape: &Shape, size: usize) {
     let size = body.len() as f64 / MB;
     let seconds = start.elapsed().as_secs_f64();
     report(
-        &format!("{}, {size:.1} MB: {outcome} in {seconds:.1} s", shape.title()),
+        &format!(
+            "{}, {size:.1} MB: {outcome} in {seconds:.1} s",
+            shape.title()
+        ),
         (gateway.peak_bytes() - before) / MB,
         Target::AtMost((8.0 * size + 16.0).floor()),
     );

@@ -87,18 +87,22 @@ fn requests() -> Vec<Shape> {
     let metadata = r#"{"messages":[{"role":"user","content":"a"}],"metadata":{…"a":0}}"#;
     let root = r#"{…"messages":[{"role":"user","content":"a"}]}"#;
     let message = r#"{"role":"user","content":"a"},"#;
-    let padded = |unit: &str| format!("{unit:64}");
+    let padded = |unit: &str| format!("{unit:128}");
     let nested = format!("{}{},", "[".repeat(120), "]".repeat(120));
     let table = [
         ("prose", text, PROSE),
         ("escapes", text, r"\n\u00e9"),
         ("addresses", text, "a@b.de "),
         ("secrets", text, "pwd=Zx81kq0P "),
-        ("spaced addresses", text, &format!("{:72}", "a@b.de")),
+        ("spaced addresses", text, &format!("{:140}", "a@b.de")),
         ("tiny messages", messages, message),
         ("padded messages", messages, &padded(message)),
         ("tiny parts", parts, r#"{"type":"text","text":"a"},"#),
-        ("padded parts with addresses", parts, &padded(r#""a@b.de ","#)),
+        (
+            "padded parts with addresses",
+            parts,
+            &padded(r#""a@b.de ","#),
+        ),
         ("objects in an unknown field", field, r#"{"a":"b"},"#),
         ("strings", field, r#""a","#),
         ("strings with addresses", field, r#""a@b.de","#),
@@ -125,13 +129,19 @@ fn whole_answers() -> Vec<Shape> {
         message(&format!(r#""tool_calls":[{{"function":{function}}}]"#))
     };
     let calls = message(r#""tool_calls":[…{}]"#);
-    let tiny_call = r#"{"id":"call_#","type":"function","function":{"name":"f","arguments":"{}"}},"#;
+    let tiny_call =
+        r#"{"id":"call_#","type":"function","function":{"name":"f","arguments":"{}"}},"#;
     let logprobs = r#"{"choices":[{"message":{"content":"a@b.de"},"logprobs":{"content":[…{}]}}]}"#;
     let token = r#"{"token":"a","logprob":0,"bytes":[97]},"#;
     vec![
         shape(Whole, "prose", &text, PROSE),
         shape(Whole, "addresses", &text, "a@b.de "),
-        shape(Whole, "empty choices", r#"{"choices":[…{}]}"#, r#"{"finish_reason":1},"#),
+        shape(
+            Whole,
+            "empty choices",
+            r#"{"choices":[…{}]}"#,
+            r#"{"finish_reason":1},"#,
+        ),
         shape(Whole, "logprobs", logprobs, token),
         shape(Whole, "tool calls", &calls, tiny_call),
         shape(Whole, "arguments", &call("a"), r#""a","#),
@@ -142,26 +152,46 @@ fn whole_answers() -> Vec<Shape> {
 }
 
 fn streams(place: Place) -> Vec<Shape> {
-    let event = |delta: &str| format!("data: {{\"choices\":[{{\"index\":0,\"delta\":{delta}}}]}}\n\n");
+    let event =
+        |delta: &str| format!("data: {{\"choices\":[{{\"index\":0,\"delta\":{delta}}}]}}\n\n");
     let padded = |delta: &str| event(&format!("{delta:60}"));
     let end = "data: {\"choices\":[{\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
     let flood = format!("{}…{end}", event(r#"{"content":"che"}"#));
     let one = event(r#"{"content":"…"}"#) + end;
     let argument = r#"{"tool_calls":[{"index":0,"function":{"arguments":"a"}}]}"#;
-    let call = r#"{"tool_calls":[{"index":#,"id":"call_#","function":{"name":"f","arguments":"{}"}}]}"#;
+    let call =
+        r#"{"tool_calls":[{"index":#,"id":"call_#","function":{"name":"f","arguments":"{}"}}]}"#;
     let block = "data: {\"type\":\"content_block_start\",\"index\":#,\"content_block\":{\"type\":\"text\",\"text\":\"a \"}}\n\n\
                  data: {\"type\":\"content_block_stop\",\"index\":#}\n\n";
-    let blocks = shape(place, "blocks", "…data: {\"type\":\"message_stop\"}\n\n", block);
+    let blocks = shape(
+        place,
+        "blocks",
+        "…data: {\"type\":\"message_stop\"}\n\n",
+        block,
+    );
     vec![
         shape(place, "one event", &one, PROSE),
         shape(place, "one event of addresses", &one, "a@b.de "),
         shape(place, "tiny events", &flood, &event(r#"{"content":"a "}"#)),
-        shape(place, "padded events", &flood, &padded(r#"{"content":"a "}"#)),
-        shape(place, "events with addresses", &flood, &padded(r#"{"content":" a@b.de"}"#)),
+        shape(
+            place,
+            "padded events",
+            &flood,
+            &padded(r#"{"content":"a "}"#),
+        ),
+        shape(
+            place,
+            "events with addresses",
+            &flood,
+            &padded(r#"{"content":" a@b.de"}"#),
+        ),
         shape(place, "empty events", &flood, "data: {}\n\n"),
         shape(place, "comments", &flood, ": a\n\n"),
         shape(place, "arguments", &flood, &event(argument)),
         shape(place, "tool calls", &flood, &event(call)),
-        Shape { path: "/v1/messages", ..blocks },
+        Shape {
+            path: "/v1/messages",
+            ..blocks
+        },
     ]
 }

@@ -99,6 +99,8 @@ impl ApprovalStore for SqlStore {
             .bind(call.id())
             .bind(i64::from(unix_secs(call.expires_at())))
             .bind(serde_json::to_string(&call)?);
+        // The database makes copies of its own, and a call may be large.
+        drop(call);
         in_time(query.execute(&self.pool)).await?;
         Ok(())
     }

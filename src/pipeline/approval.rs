@@ -27,7 +27,7 @@ use crate::policy::Snapshot;
 use crate::random;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::screen::mask_for_reviewer;
-use crate::text::TextKind;
+use crate::text::Text;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
 
@@ -172,7 +172,7 @@ async fn suspend(
     let (prompt, answer) = offload(size, move || {
         let answer =
             answer.map(|(headers, transcript)| suspended_answer(&shared, &headers, &transcript));
-        let prompt = request_text::read(&shared, prompt).map(|transcript| transcript.to_texts());
+        let prompt = request_text::read(&shared, prompt).map(|it| for_reviewer(&shared, &it));
         (prompt.unwrap_or_default(), answer)
     })
     .await;
@@ -203,20 +203,13 @@ async fn suspend(
 }
 
 /// A tool gets its arguments unmasked, but a reviewer does not.
+fn for_reviewer(call: &Call, transcript: &Transcript) -> Vec<Text> {
+    transcript.to_review(|key, argument| call.policy.snapshot.detector.mask_member(key, argument))
+}
+
 fn suspended_answer(call: &Call, headers: &HeaderMap, transcript: &Transcript) -> SuspendedAnswer {
     let checks = call.answer_checks();
-    let mut texts = transcript.to_texts();
-    for argument in texts
-        .iter_mut()
-        .filter(|text| text.kind == TextKind::ToolArgument)
-    {
-        argument.text = call
-            .policy
-            .snapshot
-            .detector
-            .mask_member(&argument.name, &argument.text)
-            .into_owned();
-    }
+    let texts = for_reviewer(call, transcript);
     let mut tool_calls = Vec::new();
     for (_, tool, arguments) in transcript.tool_calls() {
         let mut arguments = mask_for_reviewer(&checks, arguments);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::HeaderMap;
 
 use super::provider_error::{Failure, masked};
@@ -12,6 +13,7 @@ use crate::wire::{Event, Framing, Reader, Unreadable, grpc_failed};
 
 /// How long the end of the body is awaited once the stream has said that it is complete.
 const LINGER: Duration = Duration::from_secs(1);
+const LONGEST_KEEP_ALIVE: usize = 256;
 
 pub(super) struct EventReader {
     call: Arc<Call>,
@@ -20,6 +22,8 @@ pub(super) struct EventReader {
     /// The framing that the headers claim.
     label: Framing,
     has_ended: bool,
+    /// The last comment that held nothing to mask. Keep-alives are all alike.
+    clean_comment: Vec<u8>,
 }
 
 impl EventReader {
@@ -31,6 +35,7 @@ impl EventReader {
             reader,
             label,
             has_ended: false,
+            clean_comment: Vec::new(),
         })
     }
 
@@ -82,7 +87,7 @@ impl EventReader {
         match self.reader.next(self.has_ended && !has_error_status)? {
             Some(event) if event.signals.failed => Err(Failure::Event(event.into())),
             // Keep-alives can be very many. Once masked, they need no more than their bytes.
-            Some(event) if event.is_comment() => Ok(Some(Event::blank(masked(&self.call, event)))),
+            Some(event) if event.is_comment() => Ok(Some(Event::blank(self.masked_comment(event)))),
             Some(event) => Ok(Some(event)),
             None if !self.has_ended => Ok(None),
             None if has_error_status => Err(Failure::Status(
@@ -93,6 +98,18 @@ impl EventReader {
             }
             None => Ok(None),
         }
+    }
+
+    fn masked_comment(&mut self, comment: Event) -> Bytes {
+        let written = comment.raw.clone();
+        if written == self.clean_comment {
+            return written;
+        }
+        let masked = masked(&self.call, comment);
+        if masked == written && written.len() <= LONGEST_KEEP_ALIVE {
+            self.clean_comment = written.to_vec();
+        }
+        masked
     }
 
     pub(super) fn take_trailers(&mut self) -> Option<HeaderMap> {

@@ -4,6 +4,25 @@ use std::ops::Range;
 
 use crate::wire::{Edit, splice_text};
 
+/// Edits that are this near to each other may become one, up to this length.
+const NEAR: usize = 128;
+const LONGEST_JOINED: usize = 8 << 10;
+
+/// Makes `next` a part of `last` if it follows closely, at the price that the text between them is
+/// escaped anew. `text` is what both edit, from offset `base` on.
+pub(super) fn join_if_near(last: &mut Edit, next: &Edit, text: &str, base: usize) -> bool {
+    let is_near = (last.range.end..last.range.end + NEAR).contains(&next.range.start);
+    if !is_near || last.with.len() >= LONGEST_JOINED {
+        last.with.shrink_to_fit();
+        return false;
+    }
+    last.with
+        .push_str(&text[last.range.end - base..next.range.start - base]);
+    last.with.push_str(&next.with);
+    last.range.end = next.range.end;
+    true
+}
+
 /// Sorts edits, and makes one of those that overlap. The result does not depend on their order.
 pub(crate) fn join_overlaps(edits: &mut Vec<Edit>) {
     edits.sort_by(|a, b| (a.range.start, &a.with).cmp(&(b.range.start, &b.with)));

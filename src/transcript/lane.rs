@@ -55,6 +55,11 @@ impl Lane {
         &self.text[offset - self.base..]
     }
 
+    /// What was written in `range`.
+    pub(crate) fn written(&self, range: Range<usize>) -> &str {
+        &self.text[range.start - self.base..range.end - self.base]
+    }
+
     /// The size of what is still kept of the text.
     pub(crate) fn kept_len(&self) -> usize {
         self.text.len()
@@ -99,6 +104,18 @@ impl Lane {
         self.edited = None;
     }
 
+    /// Makes one of the edits in `range` that are near each other. No further edit may reach into it.
+    pub(crate) fn join_near_edits(&mut self, range: Range<usize>) {
+        let first = self
+            .edits
+            .partition_point(|edit| edit.range.start < range.start);
+        let mut rest = self.edits.split_off(first);
+        rest.dedup_by(|next, last| {
+            next.range.end <= range.end && edits::join_if_near(last, next, &self.text, self.base)
+        });
+        self.edits.append(&mut rest);
+    }
+
     /// Adds edits to a complete text. Their ranges count in the `current` text.
     pub(super) fn edit_current(&mut self, mut later: Vec<Edit>) {
         edits::join_overlaps(&mut later);
@@ -130,7 +147,7 @@ impl Lane {
 
     /// A stretch of the text as it will be delivered.
     pub(crate) fn delivered(&self, range: Range<usize>) -> Cow<'_, str> {
-        let written = &self.text[range.start - self.base..range.end - self.base];
+        let written = self.written(range.clone());
         if self.edits.is_empty() {
             return written.into();
         }

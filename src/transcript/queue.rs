@@ -20,6 +20,8 @@ const MAX_STREAM_LANES: usize = 1 << 17;
 /// What is kept about events and lanes may take this many bytes, and this many times their size.
 const BOOKKEEPING_BYTES: usize = 8 << 20;
 const BOOKKEEPING_RATIO: usize = 3;
+/// From this many events on, the queue grows in large steps.
+const MANY_EVENTS: usize = 4096;
 
 pub(crate) struct Queued {
     pub(crate) event: Event,
@@ -203,22 +205,9 @@ impl Transcript {
     }
 
     pub(crate) fn render_one(&self, queued: &Queued, hints: &[Hint]) -> Bytes {
-        let mut edits = Vec::new();
-        for part in &queued.parts {
-            let lane = &self.lanes[self.lanes[part.lane].copy_of.unwrap_or(part.lane)];
-            let mut share = lane.edits_in(part.range.clone());
-            if part.completes_pair {
-                for edit in &mut share {
-                    edit.range =
-                        edit.range.start.saturating_sub(1)..edit.range.end.saturating_sub(1);
-                }
-            }
-            if !share.is_empty() {
-                edits.push((&part.slot, share));
-            }
-        }
+        let shares = queued.parts.iter().map(|it| (&it.slot, self.edits_of(it)));
         let rendered = queued.event.rewritten(Rewrite {
-            edits,
+            edits: &mut shares.filter(|(_, share)| !share.is_empty()),
             drop_token_copies: self.is_edited,
             hints,
         });
@@ -226,6 +215,18 @@ impl Transcript {
             return rendered;
         }
         [&rendered[..], &queued.trailing].concat().into()
+    }
+
+    /// The edits to a span's text.
+    fn edits_of(&self, part: &Part) -> Vec<Edit> {
+        let lane = &self.lanes[self.lanes[part.lane].copy_of.unwrap_or(part.lane)];
+        let mut share = lane.edits_in(part.range.clone());
+        if part.completes_pair {
+            for edit in &mut share {
+                edit.range = edit.range.start.saturating_sub(1)..edit.range.end.saturating_sub(1);
+            }
+        }
+        share
     }
 
     pub(crate) fn pop(&mut self) -> Option<Queued> {
@@ -307,6 +308,10 @@ impl Transcript {
         self.size += size;
         self.part_count += parts.len();
         self.text_len += text_len(&parts);
+        if self.queue.len() == self.queue.capacity() && self.queue.len() >= MANY_EVENTS {
+            // Each step leaves a copy behind, so they are few. Pages that stay empty cost nothing.
+            self.queue.reserve_exact(7 * self.queue.len());
+        }
         self.queue.push_back(Queued {
             event,
             parts: parts.into(),

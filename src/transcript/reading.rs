@@ -1,5 +1,6 @@
 //! The ways in which checks read a complete transcript.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use super::lane::{Lane, LaneId};
@@ -8,6 +9,9 @@ use super::text_ref::{About, Edits, TextRef};
 use super::tool::Tool;
 use crate::text::{Role, Text, TextKind};
 use crate::wire::{Continuity, LaneKind};
+
+/// A reviewer gets this many texts one by one, and as many more by turn. The rest come by role.
+const MANY_TEXTS: usize = 5000;
 
 impl Transcript {
     /// Says that no event will follow, and finds the copies and the runs of adjacent blocks.
@@ -116,27 +120,44 @@ impl Transcript {
         })
     }
 
-    /// The texts as custom guardrails and reviewers get them.
+    /// The texts as custom guardrails get them.
     pub(crate) fn to_texts(&self) -> Vec<Text> {
         let mut texts = Vec::new();
         let mut groups = HashMap::new();
         self.visit_public(|about, text| {
-            let next_group = groups.len();
-            let choice = *groups.entry(about.choice).or_insert(next_group);
-            let kind = match about.kind {
-                LaneKind::Prose => TextKind::Prose,
-                LaneKind::Refusal => TextKind::Refusal,
-                LaneKind::Reasoning => TextKind::Reasoning,
-                LaneKind::Tool => TextKind::ToolArgument,
-                _ => TextKind::Other,
+            let text = text.map_or("", |it| &it.text);
+            texts.push(public_text(about, text, &mut groups));
+        });
+        texts
+    }
+
+    /// The texts as a reviewer gets them, with what `mask` makes of each tool's argument and its key.
+    ///
+    /// Each takes some 300 bytes to save, so past a number that nobody reads they are joined as lines.
+    pub(crate) fn to_review(
+        &self,
+        mask: impl for<'t> Fn(&str, &'t str) -> Cow<'t, str>,
+    ) -> Vec<Text> {
+        let mut texts: Vec<Text> = Vec::new();
+        let mut groups = HashMap::new();
+        let mut joined: HashMap<_, usize> = HashMap::new();
+        self.visit_public(|about, text| {
+            let text = match text {
+                Some(it) if about.kind == LaneKind::Tool => mask(&it.name, &it.text),
+                Some(it) => Cow::Borrowed(&*it.text),
+                None => Cow::Borrowed(""),
             };
-            texts.push(Text {
-                kind,
-                choice,
-                tool_name: about.tool.map(|tool| tool.name.as_str().into()),
-                name: text.map_or("", |it| &it.name).to_owned(),
-                ..Text::new(about.role, text.map_or("", |it| &it.text))
-            });
+            if texts.len() >= MANY_TEXTS {
+                let turn = (texts.len() < 2 * MANY_TEXTS).then_some(about.choice);
+                let key = (turn, about.role, about.kind, about.tool_name().to_owned());
+                let at = *joined.entry(key).or_insert(texts.len());
+                if let Some(known) = texts.get_mut(at) {
+                    known.text.push('\n');
+                    known.text.push_str(&text);
+                    return;
+                }
+            }
+            texts.push(public_text(about, &text, &mut groups));
         });
         texts
     }
@@ -167,6 +188,24 @@ impl Transcript {
                 visit(lane.about(), None);
             }
         }
+    }
+}
+
+/// `groups` numbers the choices or turns in the order in which they come.
+fn public_text(about: About<'_>, text: &str, groups: &mut HashMap<u64, usize>) -> Text {
+    let next_group = groups.len();
+    let kind = match about.kind {
+        LaneKind::Prose => TextKind::Prose,
+        LaneKind::Refusal => TextKind::Refusal,
+        LaneKind::Reasoning => TextKind::Reasoning,
+        LaneKind::Tool => TextKind::ToolArgument,
+        _ => TextKind::Other,
+    };
+    Text {
+        kind,
+        choice: *groups.entry(about.choice).or_insert(next_group),
+        tool_name: about.tool.map(|tool| tool.name.as_str().into()),
+        ..Text::new(about.role, text)
     }
 }
 

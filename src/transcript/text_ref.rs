@@ -17,10 +17,10 @@ const PLAIN_KEY: usize = 24;
 /// A shorter number holds nothing to mask.
 const SHORTEST_NUMBER: usize = 4;
 
-/// Each edit takes some 250 bytes until it is spliced. Past this many, those within `NEAR` bytes of
-/// each other become one, at the price that the text between them is escaped anew.
+/// Each edit takes some 250 bytes until it is spliced. Past this many, those near each other become one.
 const MANY_EDITS: usize = 4096;
-const NEAR: usize = 64;
+/// A body may have eight times as many that stay apart, and one more for so many of its bytes.
+const BYTES_PER_EDIT: usize = 64;
 
 /// What a text is. Of a stream's text, this is known before the text itself.
 #[derive(Clone, Copy)]
@@ -254,7 +254,7 @@ impl Edits {
 
     /// Whether there are so many that they would take many times the memory of a body of `size`.
     pub(crate) fn are_too_many(&self, size: usize) -> bool {
-        self.count > 8 * MANY_EDITS + size / NEAR
+        self.count > 8 * MANY_EDITS + size / BYTES_PER_EDIT
     }
 
     /// Once there are very many edits, one that is near the last becomes part of that.
@@ -264,19 +264,17 @@ impl Edits {
                 .by_lane
                 .get_mut(&lane)
                 .and_then(|edits| edits.last_mut())
-            && (last.range.end..last.range.end + NEAR).contains(&edit.range.start)
+            && edits::join_if_near(last, &edit, lane_text, 0)
         {
-            last.with
-                .push_str(&lane_text[last.range.end..edit.range.start]);
-            last.with.push_str(&edit.with);
-            last.range.end = edit.range.end;
             return;
         }
         self.push(lane, edit);
     }
 
     fn push(&mut self, lane: LaneId, edit: Edit) {
-        self.by_lane.entry(lane).or_default().push(edit);
+        // Most lanes have one edit, and an empty `Vec` would make room for four.
+        let edits = self.by_lane.entry(lane);
+        edits.or_insert_with(|| Vec::with_capacity(1)).push(edit);
         self.count += 1;
     }
 }

@@ -12,9 +12,9 @@ use super::unreadable::Unreadable;
 use crate::text::Role;
 
 /// A body or an event may hold this many texts, and one more for so many of its bytes. Each takes
-/// some 300 bytes to keep track of. All of a user's or a tool's JSON counts as one.
-const FREE_SPANS: usize = 32_000;
-const BYTES_PER_SPAN: usize = 56;
+/// some 400 bytes to keep track of, and more if it is edited. All of a user's or a tool's JSON counts as one.
+const FREE_SPANS: usize = 48_000;
+const BYTES_PER_SPAN: usize = 128;
 /// From this many spans on, room is made for all that may follow.
 const MANY_SPANS: usize = 4096;
 

@@ -47,10 +47,10 @@ impl<'a> StringEditor<'a> {
 }
 
 /// What is to change in one event.
-#[derive(Default)]
 pub(crate) struct Rewrite<'a> {
-    /// Edits to the decoded text of slots, each slot's in order.
-    pub(crate) edits: Vec<(&'a Slot, Vec<Edit>)>,
+    /// Edits to the decoded text of slots, each slot's in order. They are made as they are needed,
+    /// since they may be very many.
+    pub(crate) edits: &'a mut dyn Iterator<Item = (&'a Slot, Vec<Edit>)>,
     /// Empties what spells the text out again.
     pub(crate) drop_token_copies: bool,
     pub(crate) hints: &'a [Hint],
@@ -63,9 +63,7 @@ impl Event {
             return Bytes::new();
         }
         #[cfg(feature = "grpc")]
-        if let Some(encoder) = &self.encoder
-            && !rewrite.edits.is_empty()
-        {
+        if let Some(encoder) = &self.encoder {
             return self.reencoded(&**encoder, rewrite.edits);
         }
         let mut raw_edits = Vec::new();
@@ -131,12 +129,19 @@ impl Event {
     }
 
     #[cfg(feature = "grpc")]
-    fn reencoded(&self, encoder: &dyn Reencode, edits: Vec<(&Slot, Vec<Edit>)>) -> Bytes {
+    fn reencoded<'a>(
+        &self,
+        encoder: &dyn Reencode,
+        edits: impl Iterator<Item = (&'a Slot, Vec<Edit>)>,
+    ) -> Bytes {
         let mut by_number = std::collections::BTreeMap::new();
         for (slot, edits) in edits {
             if let Slot::Field(number) = slot {
                 by_number.insert(*number, edits);
             }
+        }
+        if by_number.is_empty() {
+            return self.raw.clone();
         }
         encoder.reencode(&self.raw, self.decoded_len, &mut |number, text| {
             Some(splice_text(text, &by_number.remove(&number)?))

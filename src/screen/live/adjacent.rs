@@ -69,23 +69,23 @@ impl Adjacent {
         self.is_renumbered = true;
     }
 
-    /// Gives a lane's text from offset `from` on to the checks that edit.
+    /// Gives the next `piece` of a lane's text to the checks that edit.
     pub(super) fn scan(
         &mut self,
         scanners: &mut Scanners,
         transcript: &mut Transcript,
         id: LaneId,
-        from: usize,
+        piece: Range<usize>,
     ) {
         let lane = &transcript.lanes[id];
-        let text = lane.written_from(from);
+        let text = lane.written(piece.clone());
         let in_run = self.written_len..self.written_len + text.len();
         self.written_len = in_run.end;
         match self.unsettled.back_mut() {
             Some(last) if last.lane == id => last.in_run.end = in_run.end,
             _ => self.unsettled.push_back(Stretch {
                 lane: id,
-                start_in_lane: from,
+                start_in_lane: piece.start,
                 in_run,
             }),
         }

@@ -2,9 +2,13 @@
 
 use std::collections::VecDeque;
 
+use super::adjacent::Adjacent;
 use super::scanners::Scanners;
 use crate::check::TextId;
 use crate::transcript::{Lane, LaneId, Transcript};
+
+/// A long text is scanned in pieces of this size, so that its edits are never all apart at once.
+const PIECE: usize = 64 << 10;
 
 /// The end of a span: in the lane, in its edited text, and in its choice's joined text.
 struct Mark {
@@ -43,26 +47,43 @@ impl LaneScanner {
         self.span_ends.push_back(end);
     }
 
-    /// Gives what the lane has gained to the checks that edit. With `end`, it will gain no more.
+    /// Gives what the lane has gained to the checks that edit: by itself, and as a part of its `run`.
+    /// With `end`, it will gain no more.
     pub(super) fn scan(
         &mut self,
         scanners: &mut Scanners,
         transcript: &mut Transcript,
         id: LaneId,
+        mut run: Option<&mut Adjacent>,
         end: bool,
     ) {
-        let lane = &transcript.lanes[id];
-        let (edits, settled) = scanners.edit(
-            TextId::Lane(id),
-            &lane.about(),
-            lane.written_from(self.scanned),
-            end,
-        );
-        self.scanned = lane.end();
-        self.settled = settled;
         self.has_all_text = end;
-        for edit in edits {
-            transcript.edit_written(id, edit);
+        let mut joined_to = self.scanned;
+        loop {
+            let lane = &transcript.lanes[id];
+            let rest = lane.written_from(self.scanned);
+            let text = &rest[..rest.floor_char_boundary(PIECE)];
+            let is_last = text.len() == rest.len();
+            let piece = self.scanned..self.scanned + text.len();
+            let (edits, mut settled) =
+                scanners.edit(TextId::Lane(id), &lane.about(), text, end && is_last);
+            self.scanned = piece.end;
+            self.settled = settled;
+            for edit in edits {
+                transcript.edit_written(id, edit);
+            }
+            if let Some(run) = &mut run {
+                run.scan(scanners, transcript, id, piece);
+            }
+            if is_last {
+                return;
+            }
+            if let Some(run) = &run {
+                settled = settled.min(run.settled_in(id));
+            }
+            settled = settled.clamp(joined_to, self.scanned);
+            transcript.lanes[id].join_near_edits(joined_to..settled);
+            joined_to = settled;
         }
     }
 

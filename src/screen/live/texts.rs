@@ -219,14 +219,13 @@ impl Texts {
         state.has_ended = end;
         let key = self.transcript.lanes[id].key;
         if let Some(scanner) = &mut state.scanner {
-            let from = scanner.scanned;
-            scanner.scan(&mut self.scanners, &mut self.transcript, id, end);
-            match self.adjacent.get_mut(&key.choice).filter(|_| key.joins) {
-                Some(adjacent) => {
-                    adjacent.scan(&mut self.scanners, &mut self.transcript, id, from);
-                    self.forward_run(key.choice);
-                }
-                None => scanner.forward(&mut self.scanners, &self.transcript.lanes[id], id, None),
+            let run = self.adjacent.get_mut(&key.choice).filter(|_| key.joins);
+            let is_in_run = run.is_some();
+            scanner.scan(&mut self.scanners, &mut self.transcript, id, run, end);
+            if is_in_run {
+                self.forward_run(key.choice);
+            } else {
+                scanner.forward(&mut self.scanners, &self.transcript.lanes[id], id, None);
             }
         } else if end {
             self.scanners.read_whole(&mut self.transcript, id);

@@ -12,6 +12,8 @@ use crate::wire::event::{
 use crate::wire::json::{Document, Type, Value};
 use crate::wire::unreadable::Unreadable;
 
+/// An unknown value with more texts than this may be read as one piece of JSON.
+const MANY_TEXTS: usize = 4096;
 /// The most choices that one body or event may finish.
 const MAX_CLOSES: usize = 1 << 16;
 
@@ -188,7 +190,20 @@ impl<'a> SpanCollector<'a> {
         } else if !(is_opaque(key) || (is_setting && is_for_tool_server(key)))
             && value.contains(Type::String)
         {
-            self.unknown(own(), value);
+            self.unknown_member(own(), value);
+        }
+    }
+
+    /// A value with too many texts to keep track of is screened as one piece of JSON, opaque keys and all.
+    fn unknown_member(&mut self, lane: LaneKey, value: Value<'_>) {
+        let (before, had_fault) = (self.event.spans.len(), self.fault.is_some());
+        self.unknown(lane, value);
+        let is_complete = self.whole || lane.continuity != Continuity::Stream;
+        let is_the_cause = !had_fault && self.event.spans.len() > before + MANY_TEXTS;
+        if self.fault == Some(Unreadable::TooDense) && is_complete && is_the_cause {
+            self.fault = None;
+            self.event.spans.truncate(before);
+            self.data(lane, value);
         }
     }
 
