@@ -13,13 +13,13 @@ use tower_guardrails::{
 use crate::approvals::{Memory, ticket};
 use crate::support::*;
 
-fn cached(policy: Policy) -> World {
+pub(crate) fn cached(policy: Policy) -> World {
     World::with(policy, |layer| {
         layer.cache(1 << 20, Duration::from_secs(600))
     })
 }
 
-async fn is_hit(world: &World, request: Request<GuardBody>) -> bool {
+pub(crate) async fn is_hit(world: &World, request: Request<GuardBody>) -> bool {
     let before = world.provider.calls().len();
     let hit = world.send(request).await.header("x-guardrails-cache") == Some("hit");
     assert_eq!(hit, world.provider.calls().len() == before);

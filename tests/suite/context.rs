@@ -163,15 +163,17 @@ async fn headers_count_only_where_they_are_trusted_and_never_go_on() {
             .flat_map(|call| call.head.headers.keys())
             .all(|name| !name.as_str().starts_with("x-guardrails"))
     );
-    let expected = further(&[5, 3, 9])
-        .with_correlation_id("c")
-        .with_configuration(2)
-        .with_site("shop")
-        .with_language("de");
+    let context: &ProviderCallContext = calls[1].head.extensions.get().unwrap();
+    assert_eq!(context.guardrail_configurations(), [5, 3, 9]);
     assert_eq!(
-        calls[1].head.extensions.get(),
-        Some(&expected.as_tool_step(["a", "b"]))
+        (context.correlation_id(), context.configuration()),
+        ("c", Some(2))
     );
+    assert_eq!(
+        (context.site(), context.language()),
+        (Some("shop"), Some("de"))
+    );
+    assert!(context.read_tools().unwrap().eq(["a", "b"]));
     for (name, value) in [
         ("x-guardrails-configuration", "two"),
         ("x-guardrails-site", "a, b"),

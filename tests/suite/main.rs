@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod adjacent_blocks;
 mod approvals;
 mod audit;
 mod boilerplate;
@@ -11,9 +12,11 @@ mod clients;
 #[cfg(feature = "cli")]
 mod command;
 mod context;
+mod context_layers;
 mod credentials;
 mod custom;
 mod dialects;
+mod edits;
 mod faults;
 #[cfg(all(feature = "cli", unix))]
 mod gateway;
@@ -29,6 +32,7 @@ mod gateway_start;
 mod grpc;
 mod judge;
 mod judge_providers;
+mod limits;
 mod lists;
 mod matching;
 mod own_routes;
@@ -37,8 +41,13 @@ mod policy;
 mod policy_messages;
 mod policy_rules;
 mod properties;
+#[cfg(feature = "grpc")]
+mod protobuf;
 mod provider_habits;
+mod provider_state;
 mod public_api;
+mod queries;
+mod review;
 mod routing;
 mod secrets;
 mod stacking;
