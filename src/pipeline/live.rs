@@ -171,6 +171,8 @@ impl LiveDriver {
         events: &mut EventReader,
         writer: &mut BodyWriter,
     ) -> Result<(), Unreadable> {
+        // What has gone out takes no room while the provider is silent.
+        self.resize_room(events.buffered()).await?;
         if self.queue.transcript().queue.is_empty() {
             events.fill().await?;
         } else {
@@ -180,13 +182,17 @@ impl LiveDriver {
         if self.queue.transcript().text_len() >= LARGE {
             events.top_up();
         }
+        self.resize_room(events.buffered()).await
+    }
+
+    async fn resize_room(&mut self, unread: usize) -> Result<(), Unreadable> {
         let recorded = self
             .recording
             .as_ref()
             .map_or(0, |(_, body)| body.capacity());
         Ok(self
             .room
-            .resize(SCREENING_FACTOR * (self.queue.size() + events.buffered()) + recorded)
+            .resize(SCREENING_FACTOR * (self.queue.size() + unread) + recorded)
             .await?)
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Lane {
     pub(super) run: Option<LaneId>,
     /// The lane that this one repeats. Checks read only that, and both are edited alike.
     pub(super) copy_of: Option<LaneId>,
+    /// Another lane holds some of the same spans. Both are edited, so no edit may carry clean text.
+    pub(super) shares_spans: bool,
     /// The first half of a surrogate pair whose second half may open the next span.
     pub(super) high_surrogate: Option<u16>,
 }
@@ -41,6 +43,7 @@ impl Lane {
             tool: matches!(key.kind, LaneKind::Tool | LaneKind::EarlierCall).then(Box::default),
             run: None,
             copy_of: None,
+            shares_spans: false,
             high_surrogate: None,
         }
     }
@@ -82,14 +85,12 @@ impl Lane {
         !self.edits.is_empty()
     }
 
-    /// Whether one edit already changes all of `range`.
-    pub(crate) fn has_edit_over(&self, range: &Range<usize>) -> bool {
-        let after = self
+    /// Whether the lane has this very edit already.
+    pub(crate) fn has_edit(&self, wanted: &Edit) -> bool {
+        let at = self
             .edits
-            .partition_point(|edit| edit.range.start <= range.start);
-        self.edits[..after]
-            .last()
-            .is_some_and(|edit| edit.range.end >= range.end)
+            .partition_point(|edit| edit.range.start < wanted.range.start);
+        self.edits.get(at) == Some(wanted)
     }
 
     /// Adds an edit whose range counts in the text as it was written.
@@ -106,6 +107,9 @@ impl Lane {
 
     /// Makes one of the edits in `range` that are near each other. No further edit may reach into it.
     pub(crate) fn join_near_edits(&mut self, range: Range<usize>) {
+        if self.shares_spans {
+            return;
+        }
         let first = self
             .edits
             .partition_point(|edit| edit.range.start < range.start);

@@ -5,6 +5,7 @@
 //! back into the events that carried the text. No check is known here.
 
 mod choices;
+mod copies;
 mod edits;
 mod lane;
 mod queue;

@@ -97,7 +97,10 @@ impl Transcript {
                 last.size += event.raw.len();
                 self.size += event.raw.len();
             }
-            _ => self.add(event),
+            _ => {
+                self.add(event);
+                self.mark_shared_spans();
+            }
         }
         if self.size > self.limit {
             return Err(Unreadable::TooLarge);
@@ -106,6 +109,22 @@ impl Transcript {
             return Err(Unreadable::TooDense);
         }
         Ok(())
+    }
+
+    /// A dialect gives a string twice where it cannot tell how a client joins it.
+    fn mark_shared_spans(&mut self) {
+        let Some(last) = self.queue.back().filter(|last| last.parts.len() > 1) else {
+            return;
+        };
+        let mut lanes_by_start = BTreeMap::new();
+        for part in &last.parts {
+            if let Slot::Json(range) | Slot::Plain(range, _) = &part.slot
+                && let Some(other) = lanes_by_start.insert(range.start, part.lane)
+            {
+                self.lanes[other].shares_spans = true;
+                self.lanes[part.lane].shares_spans = true;
+            }
+        }
     }
 
     /// Whether the events are so small and so many that keeping track of them dwarfs them.

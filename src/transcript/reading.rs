@@ -8,7 +8,7 @@ use super::queue::Transcript;
 use super::text_ref::{About, Edits, TextRef};
 use super::tool::Tool;
 use crate::text::{Role, Text, TextKind};
-use crate::wire::{Continuity, LaneKind};
+use crate::wire::LaneKind;
 
 /// A reviewer gets this many texts one by one, and as many more by turn. The rest come by role.
 const MANY_TEXTS: usize = 5000;
@@ -42,30 +42,6 @@ impl Transcript {
             }
         }
         self.runs = runs.into_values().collect();
-    }
-
-    fn find_copies(&mut self) {
-        let repeats = |lane: &Lane| lane.key.continuity == Continuity::Repeat;
-        if !self.lanes.iter().any(|(_, lane)| repeats(lane)) {
-            return;
-        }
-        let mut originals = HashMap::new();
-        let mut copies = Vec::new();
-        for (id, lane) in self.lanes.iter() {
-            let content = (
-                lane.key.kind,
-                lane.is_json,
-                lane.written_from(0),
-                &lane.tool,
-            );
-            let original = *originals.entry(content).or_insert(id);
-            if original != id && repeats(lane) {
-                copies.push((id, original));
-            }
-        }
-        for (id, original) in copies {
-            self.lanes[id].copy_of = Some(original);
-        }
     }
 
     fn originals(&self) -> impl Iterator<Item = (LaneId, &Lane)> {

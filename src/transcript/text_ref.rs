@@ -54,6 +54,8 @@ pub(crate) struct TextRef<'a> {
 
 enum Place<'a> {
     Lane(LaneId),
+    /// A lane whose text is also read as part of another, whose edits may reach in between its own.
+    SharedLane(LaneId),
     /// A string in the lane's `json`, whose inside is `written` from `start` on.
     String {
         lane: LaneId,
@@ -82,7 +84,11 @@ impl<'a> TextRef<'a> {
             text: lane.current().into(),
             name: path.unwrap_or_default().into(),
             run: lane.run,
-            place: Place::Lane(id),
+            place: if lane.run.is_some() || lane.shares_spans {
+                Place::SharedLane(id)
+            } else {
+                Place::Lane(id)
+            },
         }
     }
 
@@ -200,8 +206,7 @@ impl Edits {
                 ..text.text.ceil_char_boundary(edit.range.end);
             let edit = Edit { range, ..edit };
             match &text.place {
-                // The edits of a joined text may yet reach into what lies between those of its blocks.
-                Place::Lane(lane) if text.run.is_some() => self.push(*lane, edit),
+                Place::SharedLane(lane) => self.push(*lane, edit),
                 Place::Lane(lane) => self.push_or_extend(*lane, &text.text, edit),
                 Place::String {
                     lane,

@@ -188,7 +188,7 @@ async fn screened(
             assert!(!reading.contains(&hidden), "{case}: {reading}");
             assert!(
                 whole.code().is_some() || reading == text,
-                "{case}: {reading} is not {text}"
+                "{case}: {reading:.600} is not {text:.600}"
             );
         }
         if text == blocks.concat().concat() {
@@ -221,11 +221,13 @@ async fn an_answers_blocks_are_read_apart_and_joined() {
     let worlds = ["hold", "live"].map(world);
     let key = marked_key();
     let masked = format!("Use {MASKED_KEY} now");
-    let cases: [(&[&str], Option<&str>); 7] = [
+    let cases: [(&[&str], Option<&str>); 9] = [
         (&["All ", "fine"], Some("All fine")),
         (&["Use ", &key[..20], &key[20..], " now"], Some(&masked)),
         (&["Use s", &key[1..9], &key[9..], " now"], Some(&masked)),
         (&["Ask anna@", "mail.org now"], Some("Ask *** now")),
+        (&["anna", " or ", "anna", "@mail.org"], Some("anna or ***")),
+        (&["Ask a", "nna@mail.", "org now"], Some("Ask *** now")),
         (&["So ж", "у", "к today"], None),
         (&["So жук", "ish"], None),
         (&["The best", " ", "price"], None),

@@ -140,7 +140,7 @@ impl Adjacent {
                 share.range = stretch.start_in_lane + share.range.start
                     ..stretch.start_in_lane + share.range.end;
                 let lane = &transcript.lanes[stretch.lane];
-                if !self.is_renumbered && !lane.has_edit_over(&share.range) {
+                if !self.is_renumbered && !lane.has_edit(&share) {
                     self.blocks
                         .entry((lane.key.item, lane.key.part))
                         .or_default()

@@ -6,14 +6,13 @@
 use prost::encoding::{
     DecodeContext, WireType, decode_key, decode_varint, encode_varint, skip_field,
 };
-use prost_reflect::FieldDescriptor;
+use prost_reflect::{FieldDescriptor, Kind};
 
 use super::collector::hash;
 use crate::wire::unreadable::Unreadable;
 
-/// The numbers of the two fields of a map's entry.
+/// The number of the key in a map's entry.
 const MAP_KEY: u32 = 1;
-const MAP_VALUE: u32 = 2;
 
 /// Gets a string that is not empty, with a number for its place, and may give one to replace it.
 type Visit<'a> = dyn FnMut(u64, &str) -> Result<Option<String>, Unreadable> + 'a;
@@ -43,11 +42,15 @@ pub(super) fn visit_strings(
         return Ok(visit(place, text)?.map(String::into_bytes));
     };
     let mut position = 0_usize;
-    rewrite_fields(message, wanted.number(), |value| {
+    rewrite_fields(message, wanted, |value| {
         position += 1;
-        if wanted.is_map() {
+        if wanted.is_map()
+            && let Kind::Message(entry) = wanted.kind()
+        {
             let place = hash((place, map_key(value)?));
-            rewrite_fields(value, MAP_VALUE, |it| visit_strings(it, rest, place, visit))
+            rewrite_fields(value, &entry.map_entry_value_field(), |it| {
+                visit_strings(it, rest, place, visit)
+            })
         } else if wanted.is_list() {
             visit_strings(value, rest, hash((place, position)), visit)
         } else {
@@ -68,10 +71,10 @@ fn map_key(mut entry: &[u8]) -> Result<&[u8], Unreadable> {
     Ok(key)
 }
 
-/// Gives `rewrite` the value of each field of this number, and the message anew if it changed one.
+/// Gives `rewrite` the value of the `wanted` field wherever it stands, and the message anew if it changed one.
 fn rewrite_fields(
     message: &[u8],
-    number: u32,
+    wanted: &FieldDescriptor,
     mut rewrite: impl FnMut(&[u8]) -> Result<Option<Vec<u8>>, Unreadable>,
 ) -> Result<Option<Vec<u8>>, Unreadable> {
     let mut rewritten = Vec::new();
@@ -80,7 +83,12 @@ fn rewrite_fields(
     while !rest.is_empty() {
         let start = message.len() - rest.len();
         let field = take_field(&mut rest)?;
-        if field.number != number || field.wire_type == WireType::EndGroup {
+        if field.number != wanted.number() || field.wire_type == WireType::EndGroup {
+            let known = wanted.parent_message().get_field(field.number);
+            let is_string = known.is_some_and(|known| known.kind() == Kind::String);
+            if is_string && str::from_utf8(field.value).is_err() {
+                return Err(Unreadable::NotProtobuf);
+            }
             continue;
         }
         let has_length = field.wire_type == WireType::LengthDelimited;
