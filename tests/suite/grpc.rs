@@ -405,3 +405,37 @@ async fn what_gzip_messages_inflate_to_counts_towards_the_limit() {
         );
     }
 }
+
+#[tokio::test]
+async fn grpc_placeholders_are_restored_and_a_block_can_be_a_reply() {
+    // The service echoes, so a value that reached it would come back masked.
+    let filters = [
+        json!({"name": "Customers", "configurations": [1], "find": ["email"], "action": "placeholder"}),
+    ];
+    let lists = [list(
+        json!({"forbidden": ["cheap"], "stream": "live", "message": "Sorry."}),
+    )];
+    let keys = json!({"configurations": [{"uid": 1, "on_block": "reply"}], "filters": filters, "term_lists": lists});
+    for mut client in clients(guardrails(policy(keys))).await {
+        for method in ["Ask", "Stream"] {
+            let asked = Turn {
+                history: vec![Turn::new("anna@example.com")],
+                ..Turn::new("Write to anna@example.com now")
+            };
+            let outcome = call(&mut client, method, asked).await;
+            assert_eq!(
+                (outcome.text().as_str(), outcome.code()),
+                ("Write to *** now", Code::Ok)
+            );
+            if method == "Ask" {
+                assert_eq!(outcome.turns[0].history[0].text, "anna@example.com");
+            }
+            let blocked = call(&mut client, method, Turn::new("so cheap")).await;
+            assert!(
+                blocked.text().ends_with("Sorry.") && blocked.code() == Code::Ok,
+                "{}",
+                blocked.text()
+            );
+        }
+    }
+}

@@ -18,6 +18,7 @@ mod custom;
 mod dialects;
 mod edits;
 mod faults;
+mod filters;
 #[cfg(all(feature = "cli", unix))]
 mod gateway;
 #[cfg(all(feature = "cli", target_os = "linux"))]
@@ -37,6 +38,7 @@ mod lists;
 mod matching;
 mod own_routes;
 mod personal_data;
+mod placeholders;
 mod policy;
 mod policy_messages;
 mod policy_rules;
@@ -47,6 +49,7 @@ mod provider_habits;
 mod provider_state;
 mod public_api;
 mod queries;
+mod recipes;
 mod review;
 mod routing;
 mod secrets;

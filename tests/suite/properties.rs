@@ -217,7 +217,7 @@ fn the_matcher_agrees_with_a_plain_one() {
     }
 }
 
-fn random_cut(random: &mut Rng, text: &str) -> Vec<String> {
+pub(crate) fn random_cut(random: &mut Rng, text: &str) -> Vec<String> {
     let (mut chars, longest) = (text.chars().peekable(), random.usize(1..12));
     std::iter::from_fn(|| {
         chars

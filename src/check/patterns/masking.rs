@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::search::Search;
 use super::tally::Tally;
+use crate::check::placeholders::table::has_placeholder_form;
 use crate::policy::{FilterAction, Turns};
 use crate::secrets::{MASK, Match};
-use crate::transcript::About;
+use crate::transcript::{About, join_overlaps};
 use crate::wire::Edit;
 
 /// The text around some matches.
@@ -98,11 +99,15 @@ pub(super) fn wishes(
 ) -> Wishes {
     let about = around.about;
     let mut wishes = Wishes::default();
-    if around.touches_placeholder(&found.mask.range) && around.masks(found).is_empty() {
+    let value = around.get(&found.value);
+    let lies_in_placeholder =
+        around.touches_placeholder(&found.mask.range) && around.masks(found).is_empty();
+    if lies_in_placeholder
+        || value.is_some_and(|value| has_placeholder_form(&search.cx.policy, value))
+    {
         return wishes;
     }
     wishes.redaction = search.is_redacted(found.kind) && about.tool.is_none();
-    let value = around.get(&found.value);
     for (filter, action) in search.filters_of(found.kind) {
         if value.is_some_and(|value| filter.compiled.allows(value)) {
             continue;
@@ -139,6 +144,6 @@ pub(super) fn mask(
             edits.extend(around.masks(found));
         }
     }
-    crate::transcript::join_overlaps(&mut edits);
+    join_overlaps(&mut edits);
     edits
 }

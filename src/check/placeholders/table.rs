@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::json_depth::escaped;
 use crate::io::fingerprint::Fingerprint;
-use crate::policy::CallPolicy;
+use crate::policy::{CallPolicy, FilterAction};
+use crate::verdict::Stage;
 
 /// The hex digits after the kind.
 const DIGITS: usize = 10;
@@ -68,7 +69,7 @@ impl Placeholders {
         kind: &str,
         hidden: Hidden,
     ) -> Option<String> {
-        let prefix = kind.to_ascii_lowercase().replace('-', "_") + "_";
+        let prefix = prefix_of(kind);
         let mut digest = Fingerprint::default();
         digest.add(policy.snapshot.placeholder_key);
         digest.add(&prefix);
@@ -131,6 +132,30 @@ impl Placeholders {
         }
         found
     }
+}
+
+/// Whether a value has the form of one of the call's placeholders. History and answers may hold
+/// some that were never restored, which after `PASSWORD=` would pass for secrets.
+pub(crate) fn has_placeholder_form(policy: &CallPolicy, value: &str) -> bool {
+    let Some((prefix, digits)) = value.as_bytes().split_last_chunk::<DIGITS>() else {
+        return false;
+    };
+    if !prefix.ends_with(b"_") || !digits.iter().all(u8::is_ascii_hexdigit) {
+        return false;
+    }
+    let filters = policy
+        .filters(Stage::Prompt)
+        .filter(|filter| filter.action == FilterAction::Placeholder);
+    let mut kinds = filters.flat_map(|filter| &filter.compiled.kinds);
+    kinds.any(|kind| {
+        prefix_of(kind.name())
+            .as_bytes()
+            .eq_ignore_ascii_case(prefix)
+    })
+}
+
+fn prefix_of(kind: &str) -> String {
+    kind.to_ascii_lowercase().replace('-', "_") + "_"
 }
 
 fn match_prefix(prefix: &[u8], text: &[u8]) -> Prefix {
