@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::finding::Finding;
 use crate::lock::lock;
+use crate::wire::Framing;
 
 /// What an entry, a header and a hint take besides their text.
 const ENTRY_BYTES: usize = 512;
@@ -42,6 +43,8 @@ pub(crate) struct CacheEntry {
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
     pub(crate) trailers: Option<HeaderMap>,
+    /// Set if the body is a stream.
+    pub(crate) framing: Option<Framing>,
     pub(crate) hints: Vec<Finding>,
     /// A digest of the request's headers that the answer's `Vary` names.
     pub(crate) varying: Key,

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::{CACHE_CONTROL, DATE, SET_COOKIE, VARY};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, request, response};
 
+use super::respond::Streamed;
 use crate::body::GuardBody;
 use crate::call::{CacheEntry, CacheSlot, Call, Ending, LayerConfig};
 use crate::finding::Finding;
@@ -51,6 +52,9 @@ pub(super) async fn look_up(
     call.state().ending = Ending::Cached;
     let mut response = Response::new(GuardBody::whole(entry.body.clone(), entry.trailers.clone()));
     response.headers_mut().clone_from(&entry.headers);
+    if let Some(framing) = entry.framing {
+        response.extensions_mut().insert(Streamed(framing));
+    }
     response
         .headers_mut()
         .insert("x-guardrails-cache", HeaderValue::from_static("hit"));
@@ -87,6 +91,7 @@ pub(super) fn store(
         headers: copied(&head.headers),
         body: Bytes::copy_from_slice(body),
         trailers: trailers.map(copied),
+        framing: head.extensions.get().map(|&Streamed(framing)| framing),
         hints: hints.to_vec(),
         varying: varying(&head.headers, &slot.request_headers),
     };

@@ -36,6 +36,7 @@ pub(super) fn respond(
     let holds_closing = is_cached || !call.report.hints().is_empty();
     body_changed(&mut head.headers, None);
     let framing = events.framing();
+    head.extensions.insert(Streamed(framing));
     let driver = Box::new(LiveDriver {
         call: call.clone(),
         queue: ReleaseQueue::new(&call.answer_checks(), holds_closing, events.ends_unmarked()),
@@ -44,7 +45,7 @@ pub(super) fn respond(
         is_concluded: false,
         screening_time: Duration::ZERO,
     });
-    head.extensions.insert(Streamed(framing));
+
     let body = BodyWriter::body(call.clone(), framing, |writer| {
         deliver(driver, events, writer)
     });

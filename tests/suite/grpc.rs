@@ -408,7 +408,8 @@ async fn what_gzip_messages_inflate_to_counts_towards_the_limit() {
 
 #[tokio::test]
 async fn grpc_placeholders_are_restored_and_a_block_can_be_a_reply() {
-    // The service echoes, so a value that reached it would come back masked.
+    // Only a prompt's history is screened, and the service echoes. So the address in `text` comes
+    // back as the model's own.
     let filters = [
         json!({"name": "Customers", "configurations": [1], "find": ["email"], "action": "placeholder"}),
     ];
