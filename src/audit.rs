@@ -63,6 +63,8 @@ pub struct AuditEvent {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) kinds: BTreeMap<String, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) approval_id: Option<String>,
     /// The provider's token counts and its id for an answer that was stopped.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -124,6 +126,11 @@ impl AuditEvent {
             .map(|(kind, count)| (kind.as_str(), *count))
     }
 
+    /// The tool whose call a tool rule fired on. The model wrote this name, so it is cut to 128 characters.
+    pub fn tool(&self) -> Option<&str> {
+        self.tool.as_deref()
+    }
+
     /// The text of each rule that a judge found broken.
     pub fn rules(&self) -> &[String] {
         &self.rules
@@ -142,6 +149,7 @@ impl AuditEvent {
             missing = (!self.missing.is_empty()).then_some(tracing::field::debug(&self.missing)),
             rules = (!self.rules.is_empty()).then_some(tracing::field::debug(&self.rules)),
             kinds = (!self.kinds.is_empty()).then_some(tracing::field::debug(&self.kinds)),
+            tool = self.tool.as_ref().map(tracing::field::debug),
             approval_id = self.approval_id.as_deref(),
             usage = (!self.usage.is_empty()).then_some(tracing::field::debug(&self.usage)),
             provider_request_id = self.provider_request_id.as_ref().map(tracing::field::debug),

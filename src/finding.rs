@@ -14,6 +14,7 @@ pub(crate) mod id {
     pub(crate) const REDACTION: &str = "secret-redaction";
     pub(crate) const TERM_LIST: &str = "term-list";
     pub(crate) const FILTER: &str = "filter";
+    pub(crate) const TOOL_RULE: &str = "tool-rule";
     pub(crate) const JUDGE: &str = "rule-set-judge";
     pub(crate) const CONTENT_FILTER: &str = "provider-content-filter";
     pub(crate) const APPROVAL: &str = "approval";
@@ -88,6 +89,7 @@ impl Finding {
             terms: Vec::new(),
             missing: Vec::new(),
             kinds: Vec::new(),
+            tool: None,
             violation: None,
         };
         Self {

@@ -106,6 +106,11 @@ impl Rejection {
         &self.0.cause.kinds
     }
 
+    /// The tool whose call a tool rule fired on. The model wrote this name, so it is cut to 128 characters.
+    pub fn tool(&self) -> Option<&str> {
+        self.0.cause.tool()
+    }
+
     /// What the judges found.
     pub fn violations(&self) -> &[Violation] {
         &self.0.violations
@@ -233,7 +238,11 @@ impl Serialize for Rejection {
         map.serialize_entry("code", self.code().as_str())?;
         map.serialize_entry("guardrail", self.guardrail())?;
         map.serialize_entry("stage", &self.stage())?;
-        for (key, value) in [("list", self.list()), ("approval_id", self.approval_id())] {
+        for (key, value) in [
+            ("list", self.list()),
+            ("tool", self.tool()),
+            ("approval_id", self.approval_id()),
+        ] {
             if let Some(value) = value {
                 map.serialize_entry(key, value)?;
             }

@@ -182,6 +182,8 @@ pub struct Hint {
     pub(crate) missing: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) kinds: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tool: Option<String>,
     #[serde(flatten)]
     pub(crate) violation: Option<Violation>,
 }
@@ -215,6 +217,11 @@ impl Hint {
     /// The required terms that were not found.
     pub fn missing(&self) -> &[String] {
         &self.missing
+    }
+
+    /// The tool whose call a tool rule fired on. The model wrote this name, so it is cut to 128 characters.
+    pub fn tool(&self) -> Option<&str> {
+        self.tool.as_deref()
     }
 
     /// The kinds that a filter found, such as `email`.

@@ -95,6 +95,8 @@ pub(crate) struct Suspension<'a> {
     pub(crate) context: ProviderCallContext,
     pub(crate) request: &'a RequestDigest,
     pub(crate) prompt: Vec<Text>,
+    /// The calls that the request itself makes, as one to a server of tools does.
+    pub(crate) requested_calls: Vec<SavedToolCall>,
     pub(crate) answer: Option<SuspendedAnswer>,
     pub(crate) findings: Vec<Hint>,
     /// The first finding, as the caller is told it.
@@ -158,7 +160,7 @@ impl SuspendedCall {
         &self.findings
     }
 
-    /// Each call to a tool in the answer, whole: the tool's name, and its arguments as the model
+    /// Each call to a tool that waits, whole: the tool's name, and its arguments as the model
     /// wrote them, with secrets masked.
     pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.tool_calls
@@ -192,6 +194,9 @@ impl SuspendedCall {
             call.answer.clone_from(&resumed.answer);
             call.tool_calls.clone_from(&resumed.tool_calls);
             call.saved_answer.clone_from(&resumed.saved_answer);
+        }
+        if !suspension.requested_calls.is_empty() {
+            call.tool_calls = suspension.requested_calls;
         }
         if let Some(answer) = suspension.answer {
             call.answer = answer.texts;
@@ -231,7 +236,7 @@ impl SuspendedCall {
         if finding.list.is_none() {
             return seen.iter().any(|hint| hint.message == finding.message);
         }
-        !seen.is_empty()
+        seen.iter().any(|hint| hint.tool == finding.tool)
             && finding
                 .kinds
                 .iter()

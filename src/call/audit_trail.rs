@@ -141,6 +141,7 @@ impl Call {
             missing: Vec::new(),
             rules: Vec::new(),
             kinds: Default::default(),
+            tool: None,
             approval_id: None,
             usage: Default::default(),
             provider_request_id: None,
@@ -148,6 +149,7 @@ impl Call {
         if let Some(first) = findings.first() {
             event.list.clone_from(&first.detail.list);
             event.kinds.clone_from(&first.counts);
+            event.tool.clone_from(&first.detail.tool);
             event
                 .terms
                 .extend(first.detail.terms.iter().take(NAMED_TERMS).cloned());

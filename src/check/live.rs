@@ -1,7 +1,7 @@
 //! A check's side of a live stream.
 
 use crate::finding::Finding;
-use crate::transcript::{About, Edits, LaneId, TextRef};
+use crate::transcript::{About, Edits, LaneId, TextRef, ToolCall};
 use crate::wire::{Edit, Signals};
 
 /// One of the texts that grow side by side in a stream.
@@ -31,6 +31,9 @@ pub(crate) trait LiveCheck: Send {
 
     /// Takes a text that came in one piece, or an argument of a complete tool call.
     fn read_whole(&mut self, text: &TextRef<'_>, edits: &mut Edits);
+
+    /// Takes a complete tool call that it `reads`, even one with no string among its arguments.
+    fn read_call(&mut self, _: &ToolCall<'_>) {}
 
     /// Stops holding back the last word of a text that will probably not go on. It takes effect
     /// with the next `push`, and says whether that is worth making.

@@ -9,6 +9,7 @@ pub(crate) mod patterns;
 mod placeholders;
 mod searched;
 mod terms;
+mod tools;
 
 pub(crate) use custom::Custom;
 pub(crate) use interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Withhold, Work};
@@ -21,6 +22,7 @@ pub(crate) use placeholders::table::Placeholders;
 pub(crate) const BUILT_IN: &[&dyn Check] = &[
     &patterns::Patterns,
     &content_filter::ContentFilter,
+    &tools::ToolRules,
     &terms::TermLists,
     &judge::Judges,
 ];

@@ -49,6 +49,10 @@ fn asks_for_approval(model: &Model) -> Option<String> {
     {
         return Some(format!("the list {:?}", list.name));
     }
+    let mut tool_rules = model.tool_rules.iter();
+    if let Some(rule) = tool_rules.find(|rule| rule.action == Action::Approval) {
+        return Some(format!("the tool rule {:?}", rule.name));
+    }
     let filter = model
         .filters
         .iter()

@@ -28,7 +28,7 @@ use crate::random;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::screen::mask_for_reviewer;
 use crate::text::Text;
-use crate::transcript::Transcript;
+use crate::transcript::{ToolCall, Transcript};
 use crate::verdict::Stage;
 
 /// A store that takes longer is down.
@@ -169,11 +169,17 @@ async fn suspend(
             .as_ref()
             .map_or(0, |(_, transcript)| transcript.size());
     let shared = call.clone();
-    let (prompt, answer) = offload(size, move || {
+    let (prompt, requested_calls, answer) = offload(size, move || {
         let answer =
             answer.map(|(headers, transcript)| suspended_answer(&shared, &headers, &transcript));
-        let prompt = request_text::read(&shared, prompt).map(|it| for_reviewer(&shared, &it));
-        (prompt.unwrap_or_default(), answer)
+        match request_text::read(&shared, prompt) {
+            Ok(prompt) => (
+                for_reviewer(&shared, &prompt),
+                saved_calls(&shared, &prompt),
+                answer,
+            ),
+            Err(_) => (Vec::new(), Vec::new(), answer),
+        }
     })
     .await;
     let mut context = call.policy.context.clone();
@@ -186,6 +192,7 @@ async fn suspend(
         context,
         request: &state.request,
         prompt,
+        requested_calls,
         answer,
         findings: wishes
             .iter()
@@ -202,31 +209,36 @@ async fn suspend(
     Ok(id)
 }
 
+fn suspended_answer(call: &Call, headers: &HeaderMap, transcript: &Transcript) -> SuspendedAnswer {
+    SuspendedAnswer {
+        texts: for_reviewer(call, transcript),
+        tool_calls: saved_calls(call, transcript),
+        saved: SavedAnswer::new(headers, &transcript.render(&[]), call.route.is_grpc()),
+    }
+}
+
 /// A tool gets its arguments unmasked, but a reviewer does not.
 fn for_reviewer(call: &Call, transcript: &Transcript) -> Vec<Text> {
     transcript.to_review(|key, argument| call.policy.snapshot.detector.mask_member(key, argument))
 }
 
-fn suspended_answer(call: &Call, headers: &HeaderMap, transcript: &Transcript) -> SuspendedAnswer {
+fn saved_calls(call: &Call, transcript: &Transcript) -> Vec<SavedToolCall> {
     let checks = call.answer_checks();
-    let texts = for_reviewer(call, transcript);
-    let mut tool_calls = Vec::new();
-    for (_, tool, arguments) in transcript.tool_calls() {
+    let mut saved = Vec::new();
+    for ToolCall {
+        tool, arguments, ..
+    } in transcript.tool_calls()
+    {
         let mut arguments = mask_for_reviewer(&checks, arguments);
         if let Some(path) = &tool.path {
             arguments = format!("{path} = {arguments}");
         }
-        tool_calls.push(SavedToolCall {
+        saved.push(SavedToolCall {
             name: tool.name.clone(),
             arguments,
         });
     }
-    let saved = SavedAnswer::new(headers, &transcript.render(&[]), call.route.is_grpc());
-    SuspendedAnswer {
-        texts,
-        tool_calls,
-        saved,
-    }
+    saved
 }
 
 async fn within_time<T>(

@@ -11,6 +11,7 @@ use super::model::{Configuration, Model, TermList};
 use super::names::same_name;
 use super::rule::{Applied, Sides, any_needs_configuration};
 use super::snapshot::Snapshot;
+use super::tool_rule::{CompiledToolRule, ToolRule};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -26,6 +27,7 @@ pub(crate) struct CallPolicy {
     has_own: bool,
     lists: Vec<Applied>,
     filters: Vec<Applied>,
+    tool_rules: Vec<Applied>,
     /// For each list of the policy, whether it applies at that stage.
     on_prompt: Vec<bool>,
     on_answer: Vec<bool>,
@@ -52,11 +54,21 @@ pub(crate) struct FilterRule<'a> {
     pub(crate) action: FilterAction,
 }
 
+/// A tool rule as it applies to a call.
+#[derive(Clone, Copy)]
+pub(crate) struct BoundToolRule<'a> {
+    /// Its place among the policy's tool rules.
+    pub(crate) number: usize,
+    pub(crate) settings: &'a ToolRule,
+    pub(crate) compiled: &'a CompiledToolRule,
+}
+
 impl Model {
     /// Whether a call on no configuration would miss a rule or a judge. Rules bound to "all" do not count.
     pub(crate) fn has_rules(&self) -> bool {
         any_needs_configuration(&self.term_lists)
             || any_needs_configuration(&self.filters)
+            || any_needs_configuration(&self.tool_rules)
             || self
                 .configurations
                 .iter()
@@ -130,6 +142,7 @@ impl CallPolicy {
         };
         let lists = snapshot.list_index.union(&model.term_lists, &sides);
         let filters = snapshot.filter_index.union(&model.filters, &sides);
+        let tool_rules = snapshot.tool_rule_index.union(&model.tool_rules, &sides);
         let uids = own.iter().chain(&named);
         Ok(Self {
             sides: uids.map(|uid| snapshot.places[uid]).collect(),
@@ -138,6 +151,7 @@ impl CallPolicy {
             on_answer: lists_at(Stage::Answer, model, &lists),
             lists,
             filters,
+            tool_rules,
             snapshot,
             context,
         })
@@ -192,6 +206,14 @@ impl CallPolicy {
             }
         });
         rules.filter(move |rule| rule.settings.applies_to.includes(stage))
+    }
+
+    pub(crate) fn tool_rules(&self) -> impl Iterator<Item = BoundToolRule<'_>> {
+        self.tool_rules.iter().map(|applied| BoundToolRule {
+            number: applied.number,
+            settings: &self.model().tool_rules[applied.number],
+            compiled: &self.snapshot.tool_rules[applied.number],
+        })
     }
 
     pub(crate) fn search(&self, stage: Stage) -> Search<'_> {

@@ -28,12 +28,13 @@ mod term_table;
 mod text_file;
 #[cfg(feature = "toml")]
 mod toml_file;
+mod tool_rule;
 mod trust;
 mod validate;
 mod warnings;
 mod written_terms;
 
-pub(crate) use call_policy::{CallPolicy, FilterRule, List};
+pub(crate) use call_policy::{BoundToolRule, CallPolicy, FilterRule, List};
 pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
@@ -44,6 +45,7 @@ pub(crate) use model::{Judge, min_words};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};
+pub(crate) use tool_rule::ToolRule;
 pub(crate) use trust::JudgeTarget;
 
 #[cfg(feature = "cli")]

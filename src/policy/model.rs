@@ -11,6 +11,7 @@ use super::limits::Limits;
 use super::names::same_name;
 use super::pattern::Pattern;
 use super::rule::{Binding, Configurations, Rule};
+use super::tool_rule::ToolRule;
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +23,7 @@ pub(crate) struct Model {
     pub(crate) configurations: Vec<Configuration>,
     pub(crate) term_lists: Vec<TermList>,
     pub(crate) filters: Vec<Filter>,
+    pub(crate) tool_rules: Vec<ToolRule>,
     pub(crate) rule_sets: Vec<RuleSet>,
     pub(crate) redaction: Redaction,
     pub(crate) limits: Limits,

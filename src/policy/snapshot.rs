@@ -11,6 +11,7 @@ use super::list_terms::{self, ListTerms};
 use super::model::Model;
 use super::rule::RuleIndex;
 use super::source::Source;
+use super::tool_rule::{self, CompiledToolRule};
 use super::{clashes, placeholder_key, trust, validate, warnings};
 use crate::secrets::{Detector, Kind};
 use crate::terms::Matcher;
@@ -23,6 +24,8 @@ pub(crate) struct Snapshot {
     pub(crate) detector: Detector,
     /// In step with the model's filters.
     pub(crate) filters: Vec<CompiledFilter>,
+    /// In step with the model's tool rules.
+    pub(super) tool_rules: Vec<CompiledToolRule>,
     /// A secret, so a snapshot has no `Debug`.
     pub(crate) placeholder_key: [u8; 32],
     pub(crate) warnings: Vec<PolicyError>,
@@ -33,6 +36,7 @@ pub(crate) struct Snapshot {
     pub(super) places: BTreeMap<i64, usize>,
     pub(super) list_index: RuleIndex,
     pub(super) filter_index: RuleIndex,
+    pub(super) tool_rule_index: RuleIndex,
 }
 
 impl Snapshot {
@@ -69,12 +73,14 @@ impl Snapshot {
             matcher,
             detector: detector(model)?,
             filters: filters(model)?,
+            tool_rules: tool_rule::compile_all(&model.tool_rules)?,
             placeholder_key: placeholder_key::of(model, &mut warnings)?,
             warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
             places: places(model),
             list_index: RuleIndex::of(&model.term_lists),
             filter_index: RuleIndex::of(&model.filters),
+            tool_rule_index: RuleIndex::of(&model.tool_rules),
             source,
         })
     }

@@ -33,6 +33,7 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
     references(model)?;
     rules(&model.term_lists)?;
     rules(&model.filters)?;
+    rules(&model.tool_rules)?;
     term_files(model)?;
     rule_sets(model)?;
     ensure!(

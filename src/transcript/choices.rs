@@ -31,8 +31,8 @@ impl Choice {
             choice.prose.push_str(&text.text);
             choice.run = text.run;
         }
-        for (choice, tool, _) in transcript.tool_calls() {
-            choices.entry(choice).or_default().calls_a_tool |= !tool.hosted;
+        for call in transcript.tool_calls() {
+            choices.entry(call.about.choice).or_default().calls_a_tool |= !call.tool.hosted;
         }
         choices
     }

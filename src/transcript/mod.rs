@@ -12,9 +12,11 @@ mod queue;
 mod reading;
 mod text_ref;
 mod tool;
+mod tool_call;
 
 pub(crate) use choices::{Choice, unfenced};
 pub(crate) use edits::{join_overlaps, share_of_edit};
 pub(crate) use lane::{Lane, LaneId};
 pub(crate) use queue::Transcript;
 pub(crate) use text_ref::{About, Edits, TextRef};
+pub(crate) use tool_call::ToolCall;

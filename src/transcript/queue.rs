@@ -385,6 +385,12 @@ fn append(
     } = span;
     let mut completes_pair = false;
     match piece {
+        // A copy that names its tool overrides the name that it took from the stream.
+        Piece::Name { hosted } if lane.key.continuity == Continuity::Repeat && !text.is_empty() => {
+            let tool = lane.tool.get_or_insert_default();
+            tool.name = std::mem::take(&mut text);
+            tool.hosted = hosted;
+        }
         Piece::Name { hosted } => lane
             .tool
             .get_or_insert_default()

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::lane::{Lane, LaneId};
 use super::queue::Transcript;
 use super::text_ref::{About, Edits, TextRef};
-use super::tool::Tool;
+use super::tool_call::ToolCall;
 use crate::text::{Role, Text, TextKind};
 use crate::wire::LaneKind;
 
@@ -86,14 +86,9 @@ impl Transcript {
         Some(mark.key.choice)
     }
 
-    /// Each tool call with its choice, and its arguments as they were written.
-    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = (u64, &Tool, &str)> {
-        self.originals().filter_map(|(_, lane)| {
-            let tool = lane.tool.as_deref()?;
-            // Some servers send a blank call beside every text. It calls nothing.
-            let is_blank = tool.name.is_empty() && matches!(lane.current().trim(), "" | "{}");
-            (!is_blank).then_some((lane.key.choice, tool, lane.current()))
-        })
+    /// Each tool call, in the order of the body.
+    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = ToolCall<'_>> {
+        self.originals().filter_map(|(_, lane)| lane.tool_call())
     }
 
     /// The texts as custom guardrails get them.

@@ -24,7 +24,9 @@ pub use dialect::GrpcMethod;
 pub(crate) use dialect::{Endpoint, add_grpc_hints, grpc_failed, rewrite_grpc_message};
 pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
 pub(crate) use framing::{Framing, Sent};
-pub(crate) use json::{Leaf, LeafKind, Leaves, is_json, to_json};
+pub(crate) use json::{
+    Leaf, LeafKind, Leaves, dotted_path, is_json, to_json, visit_scalars, visit_scalars_of_each,
+};
 
 pub use route::Dialect;
 pub(crate) use route::{Begun, Reader, Route, RouteDecision, Routing};

@@ -60,3 +60,4 @@ mod streams;
 mod structure;
 mod support;
 mod term_files;
+mod tool_rules;

@@ -1,13 +1,15 @@
 //! Puts the values back into an answer that has passed. It finds nothing, so it is in no plan, but
 //! as a `Check` it gets the same splicing and the same exact release.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::json_depth::JsonDepth;
 use crate::check::interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Work};
 use crate::check::live::{LiveCheck, TextId};
 use crate::transcript::{About, Edits, TextRef, Transcript};
-use crate::wire::{Edit, LaneKind};
+use crate::verdict::Stage;
+use crate::wire::{Edit, LaneKind, splice_text};
 
 pub(crate) struct Restore;
 
@@ -52,6 +54,22 @@ fn restore_whole(cx: &Context, text: &TextRef<'_>, edits: &mut Edits) {
         text,
         Restorer::default().push(cx, &text.about, &text.text, true),
     );
+}
+
+/// A value among a call's arguments as the tool will get it.
+pub(crate) fn restored_argument<'a>(
+    cx: &Context,
+    about: &About<'_>,
+    value: &'a str,
+) -> Cow<'a, str> {
+    if cx.stage == Stage::Prompt {
+        return value.into();
+    }
+    let edits = Restorer::default().push(cx, about, value, true);
+    if edits.is_empty() {
+        return value.into();
+    }
+    splice_text(value, &edits).into()
 }
 
 #[derive(Default)]

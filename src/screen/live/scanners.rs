@@ -99,6 +99,9 @@ impl Scanners {
                     scanner.read_whole(&text, &mut edits);
                 }
             }
+            if let Some(call) = lane.tool_call() {
+                scanner.read_call(&call);
+            }
             transcript.apply(edits);
         }
     }

@@ -323,13 +323,19 @@ impl<'a> SpanCollector<'a> {
         }
     }
 
-    /// A piece of the string at `path` among a tool's arguments.
-    pub(crate) fn fragment(&mut self, tool: LaneKey, path: &str, value: Value<'_>) {
+    /// A piece of the string at `path` among a tool's arguments. `name` is the tool's, if this event has it.
+    pub(crate) fn fragment(&mut self, tool: LaneKey, name: &str, path: &str, value: Value<'_>) {
         if matches!(value.kind(), Type::Array | Type::Object | Type::Null) {
             return self.data(tool, value);
         }
         // Part 0 is the call itself.
         let lane = tool.with_part(hash(path) | 1);
+        if !name.is_empty() {
+            self.add(Span {
+                piece: Piece::Name { hosted: false },
+                ..Span::new(lane, name, Slot::Nowhere)
+            });
+        }
         self.add(Span {
             piece: Piece::Path,
             ..Span::new(lane, path, Slot::Nowhere)

@@ -313,7 +313,7 @@ fn function_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'
             "name" | "id" => {}
             "partialargs" => {
                 for argument in value.each() {
-                    partial_argument(collector, tool, argument);
+                    partial_argument(collector, tool, &name, argument);
                 }
             }
             _ => collector.data(tool, value),
@@ -327,15 +327,24 @@ fn function_call(collector: &mut SpanCollector<'_>, lane: LaneKey, call: Value<'
     }
 }
 
-fn partial_argument(collector: &mut SpanCollector<'_>, tool: LaneKey, argument: Value<'_>) {
+fn partial_argument(
+    collector: &mut SpanCollector<'_>,
+    tool: LaneKey,
+    name: &str,
+    argument: Value<'_>,
+) {
     let fields = argument.fields();
     let path = fields.iter().find(|(key, _)| plain(key) == "jsonpath");
     let path = path.and_then(|(_, path)| path.as_str()).unwrap_or_default();
     for (key, piece) in fields {
-        if !matches!(&*plain(&key), "jsonpath" | "willcontinue") {
-            collector.fragment(tool, &path, piece);
+        if !matches!(&*plain(&key), "jsonpath" | "willcontinue") && !is_null(&key, piece) {
+            collector.fragment(tool, name, &path, piece);
         }
     }
+}
+
+fn is_null(key: &str, value: Value<'_>) -> bool {
+    plain(key) == "nullvalue" && value.written() == "\"NULL_VALUE\""
 }
 
 fn error_body(rejection: &Rejection) -> serde_json::Value {

@@ -188,11 +188,15 @@ fn answer(collector: &mut SpanCollector<'_>, root: Value<'_>) {
                 "function_call_arguments"
                 | "mcp_call_arguments"
                 | "custom_tool_call_input"
-                | "code_interpreter_call_code"
-                | "shell_call_command",
+                | "code_interpreter_call_code",
             ) if key == "delta" || is_argument(&key) => {
                 let tool = collector.tool(lane, "", false);
                 collector.arguments(tool, value);
+            }
+            ("delta" | "command", "shell_call_command") => {
+                let tool = collector.tool(lane, "", false);
+                let index = root.number("command_index").unwrap_or(0);
+                collector.fragment(tool, "", &format!("$.commands[{index}]"), value);
             }
             ("delta", "shell_call_output_content") => {
                 for (pipe, text) in collector.fields(lane, value) {
