@@ -284,11 +284,21 @@ pub(super) trait Reencode: Send + Sync {
     ) -> Bytes;
 }
 
+/// The binary frame that an event's document came in.
+pub(super) struct Envelope {
+    pub(super) frame: Bytes,
+    pub(super) reseal: Reseal,
+}
+
+/// Gives the frame with an edited document in it.
+pub(super) type Reseal = fn(frame: &[u8], edited: &[u8]) -> Result<Bytes, Unreadable>;
+
 #[derive(Default)]
 pub(crate) struct Event {
-    /// The bytes as they came, with their framing.
+    /// The bytes as they came, with their framing unless that is in `envelope`.
     pub(crate) raw: Bytes,
-    /// The size of a binary message once it is inflated, or else 0.
+    pub(super) envelope: Option<Box<Envelope>>,
+    /// The size of a binary message once it is inflated, or of the envelope, or else 0.
     pub(crate) decoded_len: usize,
     pub(crate) spans: Vec<Span>,
     /// The lanes that end with this event.

@@ -89,12 +89,20 @@ impl Event {
             raw_edits.push(hints_edit(slot, rewrite.hints));
         }
         if raw_edits.is_empty() {
-            return self.raw.clone();
+            return match &self.envelope {
+                Some(envelope) => envelope.frame.clone(),
+                None => self.raw.clone(),
+            };
         }
         raw_edits.sort_by_key(|edit| edit.range.start);
         // A string that is read in two lanes gets the same edit from both.
         raw_edits.dedup();
-        splice(&self.raw, &raw_edits).into()
+        let edited = splice(&self.raw, &raw_edits);
+        match &self.envelope {
+            // The frame has been read before, so this does not fail.
+            Some(envelope) => (envelope.reseal)(&envelope.frame, &edited).unwrap_or_default(),
+            None => edited.into(),
+        }
     }
 
     /// Turns edits of a slot's decoded text into edits of the event's bytes.

@@ -23,6 +23,8 @@ pub(crate) enum Unreadable {
     /// It has none of the paths of an application's own dialect.
     NoPath,
     Encoded,
+    /// A binary frame has a wrong checksum, length or header.
+    BadFrame,
     /// The stream ended early.
     Cut,
     Broken,
@@ -51,6 +53,7 @@ impl fmt::Display for Unreadable {
             Self::Shape => "it does not have the shape of the dialect that its path stands for",
             Self::NoPath => "it has none of the JSON paths that its dialect names",
             Self::Encoded => "it has a content encoding that is not decoded here",
+            Self::BadFrame => "one of its frames has a wrong checksum, length or header",
             Self::Cut => "it ended before it was complete",
             Self::Broken => "its connection or its compression broke",
             Self::Stalled => "it was silent for longer than the policy's idle_secs",

@@ -38,6 +38,7 @@ fn is_count(name: &str) -> bool {
         | "cached_tokens" | "reasoning_tokens" | "cache_read_input_tokens"
         | "cache_creation_input_tokens" | "promptTokenCount" | "candidatesTokenCount"
         | "thoughtsTokenCount" | "cachedContentTokenCount" | "totalTokenCount"
-        | "prompt_eval_count" | "eval_count"
+        | "prompt_eval_count" | "eval_count" | "inputTokens" | "outputTokens" | "totalTokens"
+        | "cacheReadInputTokens" | "cacheWriteInputTokens"
     )
 }

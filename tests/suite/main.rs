@@ -5,6 +5,7 @@
 mod adjacent_blocks;
 mod approvals;
 mod audit;
+mod bedrock;
 mod boilerplate;
 #[cfg(feature = "cache")]
 mod cache;

@@ -21,7 +21,6 @@ pub(crate) const API: Api = Api {
             (":rawpredict", Endpoint::Generate),
             (":streamrawpredict", Endpoint::Generate),
         ],
-        generates_at: is_on_bedrock,
         is_client: |_, headers| headers.contains_key("anthropic-version"),
         ..Urls::NONE
     },
@@ -39,11 +38,6 @@ pub(crate) const API: Api = Api {
     ending: Ending::Marker,
     ..chat::API
 };
-
-/// On Bedrock, the model's name tells the dialect.
-fn is_on_bedrock(path: &str) -> bool {
-    path.ends_with("/invoke") && path.contains("/model/") && path.contains("anthropic.")
-}
 
 fn is_tool_call(block_type: &str) -> bool {
     matches!(block_type, "tool_use" | "server_tool_use" | "mcp_tool_use")

@@ -23,6 +23,8 @@ pub(crate) struct Api {
     pub(crate) answer: fn(&mut SpanCollector<'_>, Value<'_>),
     pub(crate) replier: Replier,
     pub(crate) error_body: fn(&Rejection) -> serde_json::Value,
+    /// The name and the value of a header by which its clients tell an error's kind.
+    pub(crate) error_header: fn(&Rejection) -> Option<(&'static str, &'static str)>,
     /// The documents that carry an error in-band, given the number of events sent before.
     pub(crate) error_events: fn(&Rejection, usize) -> Vec<serde_json::Value>,
     /// The document that some of its clients need after any in-band error, given the error and its number.

@@ -31,6 +31,7 @@ pub(crate) const API: Api = Api {
     },
     streams_by_default: false,
     error_body,
+    error_header: |_| None,
     error_events: |rejection, _| vec![error_body(rejection)],
     after_error: |_, _| None,
     repeats_error_bare: false,

@@ -4,6 +4,10 @@
 
 pub(super) mod anthropic;
 mod api;
+pub(super) mod bedrock;
+pub(super) mod bedrock_errors;
+mod bedrock_invoke;
+mod bedrock_reply;
 pub(super) mod chat;
 mod codec;
 mod collector;

@@ -1,7 +1,7 @@
 //! The list of built-in dialects.
 
 use super::api::Api;
-use super::{anthropic, chat, gemini, ollama, responses};
+use super::{anthropic, bedrock, bedrock_invoke, chat, gemini, ollama, responses};
 
 /// A request's path is looked up in each of these.
 pub(crate) const APIS: &[&Api] = &[
@@ -10,4 +10,6 @@ pub(crate) const APIS: &[&Api] = &[
     &anthropic::API,
     &gemini::API,
     &ollama::API,
+    &bedrock::API,
+    &bedrock_invoke::API,
 ];

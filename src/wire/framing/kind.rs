@@ -17,6 +17,8 @@ pub(crate) enum Framing {
     Text,
     /// Messages with a flag and a length.
     Grpc,
+    /// Amazon's binary event stream.
+    Aws,
 }
 
 impl Framing {

@@ -2,6 +2,7 @@
 //!
 //! A new framing is one file with a `Framer`, a variant of `Framing`, and one line in `table.rs`.
 
+pub(super) mod aws;
 mod framer;
 mod grpc;
 mod json_values;

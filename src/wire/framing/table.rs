@@ -4,7 +4,7 @@ use http::HeaderValue;
 
 use super::framer::Framer;
 use super::kind::Framing;
-use super::{grpc, json_values, sse, text};
+use super::{aws, grpc, json_values, sse, text};
 
 impl Framing {
     pub(in crate::wire) fn framer(self) -> &'static dyn Framer {
@@ -14,6 +14,7 @@ impl Framing {
             Self::Array => &json_values::Array,
             Self::Text => &text::Text,
             Self::Grpc => &grpc::Grpc,
+            Self::Aws => &aws::Aws,
         }
     }
 

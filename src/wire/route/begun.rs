@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytes::{Buf, BytesMut};
 
+use super::aws_events;
 use super::model::Route;
 use crate::wire::dialect::{Codec, Progress, short_name};
 use crate::wire::event::Event;
@@ -64,9 +65,13 @@ impl Route {
             let Ok(Some(frame)) = cutter.cut(&mut buffer, true) else {
                 return;
             };
-            if let Frame::Unit { raw, .. } = frame
-                && let Ok(text) = std::str::from_utf8(&raw)
-            {
+            let Frame::Unit { raw, .. } = frame else {
+                continue;
+            };
+            if framing == Framing::Aws {
+                let text = aws_events::document(&raw).unwrap_or_default();
+                self.note_event(begun, framing, &text);
+            } else if let Ok(text) = std::str::from_utf8(&raw) {
                 self.note_event(begun, framing, text);
             }
         }

@@ -1,5 +1,6 @@
 //! Routes: which dialect and framing a call has, and reading and writing its bodies with them.
 
+mod aws_events;
 mod begun;
 mod built_in;
 mod facts;

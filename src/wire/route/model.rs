@@ -6,7 +6,7 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
 use crate::wire::dialect::{Codec, Ending, Endpoint};
-use crate::wire::framing::{Framing, sse};
+use crate::wire::framing::{Framing, aws, sse};
 use crate::wire::json::{Document, Type};
 
 /// The best ratio that gzip can reach.
@@ -73,6 +73,9 @@ impl Route {
         if self.is_grpc() {
             return Some(Framing::Grpc);
         }
+        if label == Some(Framing::Aws) {
+            return label;
+        }
         if !self.is_text() {
             return None;
         }
@@ -92,6 +95,7 @@ impl Route {
             "text/event-stream" => Some(Framing::Sse),
             _ if self.is_text() && has_length => None,
             _ if self.is_text() => Some(Framing::Text),
+            "application/vnd.amazon.eventstream" if !self.is_own() => Some(Framing::Aws),
             "application/x-ndjson" | "application/ndjson" | "application/jsonl" => {
                 Some(Framing::Lines)
             }
@@ -103,6 +107,9 @@ impl Route {
     pub(crate) fn unlabelled(&self, start: &[u8]) -> Option<Framing> {
         if self.is_text() {
             return None;
+        }
+        if self.framing == Framing::Aws && aws::begins_with_frame(start) {
+            return Some(Framing::Aws);
         }
         match Framing::sniff(start)? {
             Framing::Sse if sse::begins_with_field(start) => Some(Framing::Sse),

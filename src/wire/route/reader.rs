@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::{Bytes, BytesMut};
 
+use super::aws_events;
 use super::model::Route;
 use super::own_events::{self, Unmatched};
 use super::read::utf8;
@@ -198,6 +199,9 @@ impl Reader {
             Frame::Unit { raw, .. } if raw.len() > self.limit => Err(Unreadable::TooLarge),
             Frame::Unit { raw, .. } if self.framing == Some(Framing::Sse) => {
                 self.read_server_sent(raw)
+            }
+            Frame::Unit { raw, .. } if self.framing == Some(Framing::Aws) => {
+                aws_events::read(&self.route, raw)
             }
             Frame::Unit { raw, start } => {
                 self.has_data = true;

@@ -6,6 +6,7 @@ use http::{HeaderValue, Response, StatusCode};
 use http_body::Frame;
 use serde_json::{Value, json};
 
+use super::aws_events;
 use super::model::Route;
 use crate::rejection::Rejection;
 use crate::wire::dialect::rejection_metadata;
@@ -29,6 +30,9 @@ impl Route {
         if sent.framing == Framing::Grpc {
             return Some(Frame::trailers(rejection_metadata(rejection)));
         }
+        if sent.framing == Framing::Aws {
+            return Some(Frame::data(aws_events::rejection(rejection)));
+        }
         let documents = (self.codec.api().error_events)(rejection, sent.events);
         self.end_with_error(sent, &documents, documents.last()?)
             .map(Frame::data)
@@ -36,6 +40,9 @@ impl Route {
 
     /// The provider's own error as the last event, if its body has a form that makes clients raise.
     pub(crate) fn error_in_band(&self, sent: Sent, body: &[u8]) -> Option<Bytes> {
+        if sent.framing == Framing::Aws {
+            return aws_events::provider_error(body);
+        }
         let error = first_object(body)?.get_mut("error")?.take();
         if error.is_null() {
             return None;
@@ -49,6 +56,9 @@ impl Route {
 
     /// The provider's own error event as it came, and what clients need after it.
     pub(crate) fn pass_error_event(&self, mut sent: Sent, event: Bytes) -> Bytes {
+        if sent.framing == Framing::Aws {
+            return aws_events::pass_error(event);
+        }
         let Some(error) = first_object(&event) else {
             return event;
         };
@@ -65,6 +75,9 @@ impl Route {
             let event = json!({"type": "keepalive", "sequence_number": sent.events});
             return Some(format!("event: keepalive\ndata: {event}\n\n").into());
         }
+        if sent.framing == Framing::Aws {
+            return Some(aws_events::keep_alive());
+        }
         let filler = self.codec.api().keep_alive;
         sent.framing.framer().keep_alive(filler).map(Bytes::from)
     }
@@ -77,6 +90,9 @@ impl Route {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let code = HeaderValue::from_static(rejection.code().as_str());
         headers.insert("x-guardrails-code", code);
+        if let Some((name, value)) = (self.codec.api().error_header)(rejection) {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
         if !rejection.is_transient() {
             headers.insert("x-should-retry", HeaderValue::from_static("false"));
         } else if rejection.status() == StatusCode::SERVICE_UNAVAILABLE {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Response};
 
+use super::aws_events;
 use super::begun::Begun;
 use super::model::Route;
 use crate::rejection::{Rejection, RejectionCode};
@@ -104,6 +105,10 @@ impl Route {
     fn end_with_reply(&self, sent: Sent, begun: &Begun, reply: &Reply<'_>) -> Option<Bytes> {
         let follows_text = begun.progress.has_text;
         let events = match &self.codec {
+            Codec::Api(api) if sent.framing == Framing::Aws => {
+                let documents = (api.replier.ending)(reply, &begun.progress);
+                return Some(aws_events::write(api, &documents));
+            }
             Codec::Api(api) => api_events(api, sent.framing, begun, reply),
             // Nothing tells under which name the application's clients expect text.
             _ if begun.has_named_events => return None,

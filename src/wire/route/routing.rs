@@ -156,7 +156,9 @@ impl Routing {
 /// Screens the request, with what its head says about the answer that it wants.
 fn screen(request: &RequestFacts<'_>, codec: Codec, endpoint: Endpoint) -> RouteDecision {
     let mut route = Route::new(codec, endpoint);
-    if let Some(framing) = built_in::stream_at(request) {
+    if let Some(framing) = built_in::stream_at(request)
+        && !(framing == Framing::Aws && route.codec.is_own())
+    {
         route.streams = true;
         route.framing = framing;
     } else if route.codec.is_own() {

@@ -1,8 +1,10 @@
-//! SSE, NDJSON, array and gRPC framing: how bytes are cut into frames changes nothing.
+//! SSE, NDJSON, array, gRPC and Amazon's framing: how bytes are cut into frames changes nothing.
 #![no_main]
 
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type};
@@ -13,14 +15,58 @@ use prost_types::{
 use tower_guardrails::{Dialect, GrpcMethod, GuardrailsLayer};
 use tower_guardrails_fuzz::{HELD, LIVE, call};
 
-const ROUTES: [(&str, &str, &[u8]); 6] = [
+const AWS: &str = "application/vnd.amazon.eventstream";
+const ROUTES: [(&str, &str, &[u8]); 8] = [
     ("/completions", "text/event-stream", b"{}"),
     ("/responses", "text/event-stream", b"{}"),
     ("/messages", "text/event-stream", b"{}"),
     ("/m:streamGenerateContent", "application/json", b"{}"),
     ("/api/chat", "application/x-ndjson", b"{}"),
     ("/S/M", "application/grpc", b"\0\0\0\0\0"),
+    ("/model/m/converse-stream", AWS, b"{}"),
+    ("/model/anthropic.m/invoke-with-response-stream", AWS, b"{}"),
 ];
+
+/// A frame for each line, whose first byte picks its headers. Chance would never get a checksum right.
+fn aws_frames(lines: &[u8]) -> Vec<u8> {
+    const NAMES: [&str; 7] = [
+        "chunk",
+        "messageStart",
+        "contentBlockStart",
+        "contentBlockDelta",
+        "contentBlockStop",
+        "messageStop",
+        "metadata",
+    ];
+    let header = |name: &str, value: &str| {
+        let value_head = [7, 0, value.len() as u8];
+        [
+            &[name.len() as u8],
+            name.as_bytes(),
+            &value_head,
+            value.as_bytes(),
+        ]
+        .concat()
+    };
+    let seal = |data: Vec<u8>| [&data[..], &crc32fast::hash(&data).to_be_bytes()].concat();
+    let mut frames = Vec::new();
+    for line in lines.split(|&byte| byte == b'\n') {
+        let [choice, rest @ ..] = line else { continue };
+        let (headers, payload) = match usize::from(choice % 9) {
+            0 => {
+                let payload = format!(r#"{{"bytes":"{}"}}"#, BASE64_STANDARD.encode(rest));
+                (header(":event-type", NAMES[0]), payload.into_bytes())
+            }
+            7 => (header(":message-type", "exception"), rest.to_vec()),
+            8 => (rest.to_vec(), Vec::new()),
+            at => (header(":event-type", NAMES[at]), rest.to_vec()),
+        };
+        let lengths = [16 + headers.len() + payload.len(), headers.len()];
+        let prelude = seal(lengths.map(|it| (it as u32).to_be_bytes()).concat());
+        frames.extend(seal([prelude, headers, payload].concat()));
+    }
+    frames
+}
 
 /// `message T { repeated string text = 1; } service S { rpc M(T) returns (stream T); }`
 fn grpc() -> Dialect {
@@ -69,6 +115,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let (path, content_type, request) = ROUTES[usize::from(*choice) % ROUTES.len()];
+    let stream = if content_type == AWS && *size < 224 {
+        aws_frames(stream)
+    } else {
+        stream.to_vec()
+    };
     for layer in &*LAYERS {
         let framed = |size| {
             call(
@@ -81,7 +132,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         };
         let (whole, cut) = (framed(usize::MAX), framed(usize::from(*size) % 16 + 1));
         assert_eq!(whole.code, cut.code);
-        if whole.code.is_none() {
+        if whole.code.is_none() && content_type == AWS {
+            assert_eq!(whole.body, cut.body);
+        } else if whole.code.is_none() {
             // White space after a provider's error is dropped or not, depending on the frame that it came in.
             let solid = |bytes: &[u8]| {
                 bytes

@@ -1,5 +1,6 @@
 //! A scripted provider, policies, and calls without a socket.
 
+pub(crate) mod bedrock;
 mod formats;
 mod masking;
 mod provider;
