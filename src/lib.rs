@@ -202,6 +202,7 @@
 //! | `toml` | yes | `Policy::load` and `Policy::from_toml`, and `term-files` |
 //! | `term-files` | yes | `forbidden_file` and `required_file` in a policy |
 //! | `judge-client` | yes | the HTTP(S) client that asks judges |
+//! | `look-alikes` | yes | `look_alikes` on a term list |
 //! | `grpc` | no | `Dialect::grpc` |
 //! | `cache` | no | `GuardrailsLayer::cache` |
 //! | `sqlite`, `postgres` | no | `SqlStore`, for `GuardrailsLayer::approvals` |

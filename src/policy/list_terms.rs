@@ -86,6 +86,16 @@ struct Compiler<'a> {
 
 impl Compiler<'_> {
     fn list(&mut self, number: usize, list: &TermList) -> Result<ListTerms, PolicyError> {
+        if list.look_alikes {
+            if !cfg!(feature = "look-alikes") {
+                let message = "look-alikes cannot be matched; turn on the `look-alikes` feature of tower-guardrails";
+                return Err(PolicyError::at(
+                    &[&"term_lists", &number, &"look_alikes"],
+                    message,
+                ));
+            }
+            self.matcher.match_look_alikes(number);
+        }
         let mut forbidden = self.inline(number, Use::Forbidden, &list.forbidden)?;
         let mut required = self.inline(number, Use::Required, &list.required)?;
         self.inline(number, Use::Allowed, &list.allowed)?;

@@ -139,6 +139,8 @@ pub(crate) struct TermList {
     pub(crate) required_file: Option<PathBuf>,
     #[serde(default)]
     pub(crate) allowed: Vec<String>,
+    #[serde(default)]
+    pub(crate) look_alikes: bool,
     pub(crate) site: Option<String>,
     pub(crate) language: Option<String>,
     pub(crate) message: Option<String>,

@@ -1,10 +1,14 @@
 //! Folds text so that equal means equal bytes: one case, composed, one space for a run of white space.
 
+use std::ops::Range;
+
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use wide::u8x32;
 
 use super::chars::{CharInfo, SYMBOL, WORD, decomposed, info};
 use super::offsets::Offsets;
+use super::resemblance::readings;
 
 /// Plain ASCII is folded this many bytes at a time.
 const WINDOW: usize = 32;
@@ -14,6 +18,8 @@ const SLACK: usize = 64;
 const MARKUP: [u8; 7] = *b"<&*~`\\[";
 /// Marks past this many on one base are left in their order, as in Unicode's stream-safe format.
 const MAX_JOINED: u8 = 30;
+/// The search for look-alikes passes over marks, so for it no more than this many in a row are kept.
+const MAX_MARKS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -34,6 +40,11 @@ pub(super) struct Folded {
     pub(super) offsets: Offsets,
     /// How many characters in a row have joined the last base.
     joined: u8,
+    /// The text is searched for look-alikes.
+    pub(super) notes_look_alikes: bool,
+    /// The letters that resemble others, as they were written, by their positions in `text`. Folding
+    /// would lose that: a Greek `Ν` resembles `N`, and its small form `v`.
+    look_alikes: Vec<(usize, char)>,
 }
 
 impl Folded {
@@ -148,6 +159,9 @@ impl Folded {
         if about.ignorable && mode == Mode::Rendered {
             return;
         }
+        if self.notes_look_alikes && !self.note_look_alike(c, about) {
+            return;
+        }
         self.joined = if about.joins() {
             self.joined.saturating_add(1)
         } else {
@@ -157,6 +171,58 @@ impl Folded {
             Some(folded) if !self.disturbed_by(about) => self.append(folded, about.kind, offset),
             _ => self.compose(c, offset),
         }
+    }
+
+    /// Notes the next character if it resembles another. False if it is one mark too many.
+    #[inline(never)]
+    fn note_look_alike(&mut self, c: char, about: CharInfo) -> bool {
+        if is_combining_mark(c) {
+            return !self.ends_in_many_marks();
+        }
+        if about.folded.is_some() && !about.joins() && !readings(c).is_empty() {
+            self.look_alikes.push((self.text.len(), c));
+        }
+        true
+    }
+
+    fn ends_in_many_marks(&self) -> bool {
+        let mut end = self.text.len();
+        for _ in 0..MAX_MARKS {
+            match self.char_before(end) {
+                Some((start, c)) if is_combining_mark(c) => end = start,
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// The letter at `at` as it was written, if it resembles another.
+    pub(super) fn written_at(&self, at: usize) -> Option<char> {
+        let found = self.look_alikes.binary_search_by_key(&at, |&(at, _)| at);
+        Some(self.look_alikes[found.ok()?].1)
+    }
+
+    /// Whether the range has only ASCII, none of which stands for anything else.
+    pub(super) fn has_one_reading(&self, range: Range<usize>) -> bool {
+        let before = |end| self.look_alikes.partition_point(|&(at, _)| at < end);
+        before(range.start) == before(range.end) && self.text[range].is_ascii()
+    }
+
+    /// Where the marks end that begin at `at`, or else `limit`.
+    pub(super) fn skip_marks(&self, mut at: usize, limit: usize) -> usize {
+        while at < limit && !self.text[at].is_ascii() {
+            let end = self.end_of_char(at);
+            match self.char_before(end) {
+                Some((_, c)) if is_combining_mark(c) => at = end,
+                _ => break,
+            }
+        }
+        at
+    }
+
+    /// Where the character that starts at `at` ends.
+    pub(super) fn end_of_char(&self, at: usize) -> usize {
+        at + (self.text[at].leading_ones() as usize).max(1)
     }
 
     /// Whether the character must be composed with, or sorted among, those before it.
@@ -251,6 +317,12 @@ impl Folded {
         self.text.drain(..count);
         self.kinds.drain(..count);
         self.offsets.drop_front(count);
+        if self.notes_look_alikes {
+            self.look_alikes.retain(|&(at, _)| at >= count);
+            for (at, _) in &mut self.look_alikes {
+                *at -= count;
+            }
+        }
     }
 
     pub(super) fn clear(&mut self) {
@@ -263,11 +335,15 @@ impl Folded {
         self.kinds.clone_from(&other.kinds);
         self.offsets.copy_from(&other.offsets);
         self.joined = other.joined;
+        self.notes_look_alikes = other.notes_look_alikes;
+        self.look_alikes.clone_from(&other.look_alikes);
     }
 
     /// Whether the same further text would fold alike in both.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        self.text == other.text && self.joined == other.joined
+        self.text == other.text
+            && self.joined == other.joined
+            && self.look_alikes == other.look_alikes
     }
 }
 

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use memchr::memmem;
+
 use super::fold::{Folded, Mode};
+use super::look_alikes::{LookAlikeTerm, LookAlikes};
 use super::prefilter::{Key, TermPrefilter};
+use super::resemblance::can_be_read_in;
 
 /// The longest term, in bytes. It bounds the work at one position and what a stream holds back.
 const MAX_TERM: usize = 1024;
@@ -40,9 +44,15 @@ pub(crate) struct MatcherBuilder {
     bytes: Vec<u8>,
     entries: Vec<(Entry, Key)>,
     folded: Folded,
+    look_alike_lists: Vec<usize>,
 }
 
 impl MatcherBuilder {
+    /// Has a list's terms found in look-alike letters too. Lists must come in their order.
+    pub(crate) fn match_look_alikes(&mut self, list: usize) {
+        self.look_alike_lists.push(list);
+    }
+
     /// Adds a term, or says what is wrong with it.
     pub(crate) fn add(&mut self, term: Term, spelling: &str) -> Result<(), String> {
         if spelling.len() > MAX_TERM {
@@ -76,7 +86,10 @@ impl MatcherBuilder {
 
     pub(crate) fn build(self) -> Matcher {
         let Self {
-            mut bytes, entries, ..
+            mut bytes,
+            entries,
+            look_alike_lists,
+            ..
         } = self;
         bytes.shrink_to_fit();
         let text = |entry: &Entry| &bytes[entry.bytes.clone()];
@@ -106,7 +119,14 @@ impl MatcherBuilder {
             entries[at].parent =
                 earlier.find(|&before| text(&entries[at]).starts_with(text(&entries[before])));
         }
+        let mut look_alike_terms = Vec::new();
+        for (at, entry) in entries.iter().enumerate() {
+            if look_alike_lists.binary_search(&entry.term.list).is_ok() {
+                look_alike_terms.push(LookAlikeTerm::new(text(entry), at, entry.term.list));
+            }
+        }
         Matcher {
+            look_alikes: LookAlikes::new(look_alike_lists, look_alike_terms),
             bytes,
             entries,
             prefilter,
@@ -118,6 +138,7 @@ pub(crate) struct Matcher {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     pub(super) prefilter: TermPrefilter,
+    pub(super) look_alikes: LookAlikes,
 }
 
 impl Matcher {
@@ -143,6 +164,17 @@ impl Matcher {
         voided
     }
 
+    /// Whether a term is part of an exception of its list.
+    pub(super) fn is_part_of(&self, exception: &Entry, ban: &Entry) -> bool {
+        let list = ban.term.list;
+        let (exception, ban) = (self.text(exception), self.text(ban));
+        if memmem::find(exception, ban).is_some() {
+            return true;
+        }
+        let utf8 = String::from_utf8_lossy;
+        self.look_alikes.lists.contains(&list) && can_be_read_in(&utf8(exception), &utf8(ban))
+    }
+
     pub(super) fn text(&self, entry: &Entry) -> &[u8] {
         &self.bytes[entry.bytes.clone()]
     }
@@ -159,6 +191,11 @@ pub(crate) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn entry(self, at: usize) -> &'a Entry {
         &self.matcher.entries[at]
+    }
+
+    pub(super) fn wants_look_alikes(self) -> bool {
+        let lists = &self.matcher.look_alikes.lists;
+        lists.iter().any(|&list| self.lists[list])
     }
 
     /// Where `text` would stand among the entries.

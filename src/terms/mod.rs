@@ -9,17 +9,22 @@
 //! almost everywhere, so the rendered one is forked off at a piece of markup and dropped when the two agree again.
 //! At a Markdown link, the rendered view forks once more in the same way.
 //!
+//! The terms of lists that ask for look-alikes are also in a second table, which a slower search reads at the same
+//! starting points. Calls without such a list never reach it.
+//!
 //! The work at one position is bounded by the longest term, tag and link, so time is linear in the text.
 
 mod chars;
 mod fold;
 mod lexed;
 mod links;
+mod look_alikes;
 mod matcher;
 mod offsets;
 mod prefilter;
 mod render;
 mod rendered;
+mod resemblance;
 mod scanner;
 mod view;
 mod words;

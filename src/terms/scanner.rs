@@ -1,7 +1,5 @@
 //! Runs the delivered and the rendered view over a text, and applies each list's exceptions to what they find.
 
-use memchr::memmem;
-
 use super::fold::Mode;
 use super::matcher::{Search, Term, Use};
 use super::rendered::Rendered;
@@ -33,6 +31,7 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     pub(crate) fn push(&mut self, search: Search<'_>, mut text: &str, hit: &mut dyn FnMut(Hit)) {
+        self.delivered.folded.notes_look_alikes = search.wants_look_alikes();
         while !text.is_empty() {
             let piece = &text[..text.floor_char_boundary(self.forked.unwrap_or(STEP))];
             let mode = if self.forked.is_some() {
@@ -84,7 +83,7 @@ impl Scanner {
 
     fn report(&mut self, search: Search<'_>, settled: usize, hit: &mut dyn FnMut(Hit)) {
         let term = |found: &Match| search.entry(found.entry).term;
-        let text = |found: &Match| search.matcher.text(search.entry(found.entry));
+        let entry = |found: &Match| search.entry(found.entry);
         self.matches
             .sort_unstable_by_key(|found| (found.first, term(found).usage != Use::Allowed));
         let mut exceptions: Vec<Match> = Vec::new();
@@ -95,7 +94,7 @@ impl Scanner {
             let covers = |exception: &Match| {
                 exception.last >= found.last
                     && term(exception).list == term(&found).list
-                    && memmem::find(text(exception), text(&found)).is_some()
+                    && search.matcher.is_part_of(entry(exception), entry(&found))
             };
             match term(&found).usage {
                 Use::Allowed => exceptions.push(found),

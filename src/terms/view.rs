@@ -4,6 +4,7 @@ use wide::u8x32;
 
 use super::chars::{SYMBOL, UNSPACED, WORD};
 use super::fold::Folded;
+use super::look_alikes::Stretch;
 use super::matcher::Search;
 use super::prefilter::REACH;
 
@@ -40,9 +41,12 @@ impl View {
         if self.cursor < limit {
             self.folded.text.resize(length + BLOCK + REACH, 0);
             self.folded.kinds.resize(length + BLOCK + REACH, 0);
-            self.cursor = self
-                .first_open_start(search, limit, end, found)
-                .unwrap_or(limit);
+            let open = if self.folded.notes_look_alikes {
+                self.first_open_start::<true>(search, limit, end, found)
+            } else {
+                self.first_open_start::<false>(search, limit, end, found)
+            };
+            self.cursor = open.unwrap_or(limit);
             self.folded.text.truncate(length);
             self.folded.kinds.truncate(length);
         }
@@ -58,9 +62,10 @@ impl View {
     /// Where the source begins that may still be part of a match.
     pub(super) fn open_from(&self, search: Search<'_>) -> Option<usize> {
         let kinds = &self.folded.kinds;
+        let has_symbols = search.matcher.prefilter.has_symbols() || self.folded.notes_look_alikes;
         let starts = |&at: &usize| match kinds[at] {
             WORD => at == 0 || kinds[at - 1] != WORD,
-            kind => kind & SYMBOL != 0 && search.matcher.prefilter.has_symbols(),
+            kind => kind & SYMBOL != 0 && has_symbols,
         };
         (self.cursor..kinds.len())
             .find(starts)
@@ -87,7 +92,7 @@ impl View {
             && (self.cursor..self.folded.text.len()).all(same_source)
     }
 
-    fn first_open_start(
+    fn first_open_start<const LOOK_ALIKES: bool>(
         &self,
         search: Search<'_>,
         limit: usize,
@@ -101,7 +106,8 @@ impl View {
             let block: &[u8; BLOCK + REACH] = kinds[base..].first_chunk()?;
             let words = bits(block, WORD);
             let mut starts = words & !(words << 1 | u64::from(base > 0 && kinds[base - 1] == WORD));
-            if prefilter.has_symbols() {
+            // Some letters of scripts without spaces resemble Latin ones.
+            if LOOK_ALIKES || prefilter.has_symbols() {
                 starts |= bits(block, SYMBOL);
             }
             starts &= (1 << BLOCK.min(limit - base)) - 1;
@@ -110,9 +116,16 @@ impl View {
                 starts &= starts - 1;
                 let at = base + bit;
                 let word = (!(words >> bit) | 1 << REACH).trailing_zeros() as usize;
-                if prefilter.admits(text[bit..].first_chunk()?, word, limit - at)
-                    && !self.decide(search, at, limit, end, found)
+                let is_admitted = prefilter.admits(text[bit..].first_chunk()?, word, limit - at);
+                let before = found.len();
+                if is_admitted && !self.decide(search, at, limit, end, found) {
+                    return Some(at);
+                }
+                if LOOK_ALIKES
+                    && (is_admitted || !self.folded.has_one_reading(at..at + REACH))
+                    && !self.decide_look_alikes(search, at, limit, end, found)
                 {
+                    found.truncate(before);
                     return Some(at);
                 }
             }
@@ -136,10 +149,7 @@ impl View {
             offsets,
             ..
         } = &self.folded;
-        let touched = (at - self.underscores_before(at))
-            .checked_sub(1)
-            .is_some_and(|before| kinds[before] == WORD);
-        if touched && kinds[at] & UNSPACED == 0 {
+        if self.follows_word(at) && kinds[at] & UNSPACED == 0 {
             return true;
         }
         let rest = &text[at..limit];
@@ -165,6 +175,57 @@ impl View {
             found.push(Match { entry, first, last });
         }
         true
+    }
+
+    /// Like `decide`, for look-alikes. It may add matches although it returns false.
+    #[inline(never)]
+    fn decide_look_alikes(
+        &self,
+        search: Search<'_>,
+        at: usize,
+        limit: usize,
+        end: bool,
+        found: &mut Vec<Match>,
+    ) -> bool {
+        let folded = &self.folded;
+        let follows_word = self.follows_word(at);
+        if follows_word && folded.kinds[at] & UNSPACED == 0 {
+            return true;
+        }
+        let stretch = Stretch {
+            folded,
+            range: at..limit,
+            is_last: end,
+        };
+        let Some(terms) = search.matcher.look_alikes.find(search.lists, &stretch) else {
+            return false;
+        };
+        for (term, place) in terms {
+            if follows_word && term.text.as_bytes()[0].is_ascii() {
+                continue;
+            }
+            if !search.entry(term.entry).open_ended && !term.ends_unspaced() {
+                let next = place.end + count_underscores(folded.text[place.end..limit].iter());
+                if next == limit && !end {
+                    return false;
+                }
+                if folded.kinds[next] == WORD {
+                    continue;
+                }
+            }
+            found.push(Match {
+                entry: term.entry,
+                first: folded.offsets.source_of(place.start),
+                last: folded.offsets.source_of(folded.start_before(place.end)),
+            });
+        }
+        true
+    }
+
+    fn follows_word(&self, at: usize) -> bool {
+        (at - self.underscores_before(at))
+            .checked_sub(1)
+            .is_some_and(|before| self.folded.kinds[before] == WORD)
     }
 
     fn underscores_before(&self, at: usize) -> usize {

@@ -36,6 +36,8 @@ mod judge;
 mod judge_providers;
 mod limits;
 mod lists;
+#[cfg(feature = "look-alikes")]
+mod look_alikes;
 mod matching;
 mod own_routes;
 mod personal_data;

@@ -96,6 +96,9 @@ fn describe(list: List<'_>, stage: Stage) -> String {
     } else if required > 0 && stage == Stage::Answer {
         line += &format!(", {required} required of other calls");
     }
+    if settings.look_alikes {
+        line += ", with look-alikes";
+    }
     for (key, value) in [("site", &settings.site), ("language", &settings.language)] {
         if let Some(value) = value {
             line += &format!(", {key} {value}");
