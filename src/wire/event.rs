@@ -13,7 +13,7 @@ use crate::text::Role;
 
 /// A body or an event may hold this many texts, and one more for so many of its bytes. Each takes
 /// some 400 bytes to keep track of, and more if it is edited. All of a user's or a tool's JSON counts as one.
-const FREE_SPANS: usize = 48_000;
+const FREE_SPANS: usize = 54_000;
 const BYTES_PER_SPAN: usize = 128;
 /// From this many spans on, room is made for all that may follow.
 const MANY_SPANS: usize = 4096;
