@@ -18,7 +18,7 @@ pub(crate) struct ApprovalState {
 }
 
 /// The parts of a request that hold its prompt.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct RequestText {
     pub(crate) body: Option<Bytes>,
     pub(crate) query: Option<String>,

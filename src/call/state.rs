@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Uri};
 
-use super::approval_state::ApprovalState;
+use super::approval_state::{ApprovalState, RequestText};
 #[cfg(feature = "cache")]
 use super::cache::CacheSlot;
 use super::layer_config::LayerConfig;
@@ -21,6 +21,7 @@ use crate::meter;
 use crate::policy::{CallPolicy, Limits, OnBlock, Policy};
 use crate::rejection::RejectionCode;
 use crate::screen::{Checks, Plan};
+use crate::transcript::Turn;
 use crate::verdict::Stage;
 use crate::wire::{Endpoint, Route, Signals};
 
@@ -55,6 +56,10 @@ pub(crate) struct State {
     pub(crate) prompt_signals: Option<Signals>,
     /// Those that the prompt has given rise to.
     placeholders: Option<Arc<Placeholders>>,
+    /// The request as it last passed a layer, and all that has run on it. Kept only if a judge reads the prompt.
+    pub(crate) passed_prompt: Option<(RequestText, Plan)>,
+    /// The masked prompt, if an answer's judge is to see it.
+    conversation: Option<Arc<[Turn]>>,
     /// The request's body, if a block is to be delivered as a reply.
     pub(crate) request_for_reply: Option<Bytes>,
     pub(crate) has_retried: bool,
@@ -144,6 +149,7 @@ impl Call {
         }
         let mut checks = state.plan.checks(&self.policy, Stage::Answer);
         checks.cx.placeholders.clone_from(&state.placeholders);
+        checks.cx.conversation.clone_from(&state.conversation);
         state.checks.insert(Arc::new(checks)).clone()
     }
 
@@ -154,6 +160,12 @@ impl Call {
     pub(crate) fn set_placeholders(&self, placeholders: Arc<Placeholders>) {
         let mut state = self.state();
         state.placeholders = Some(placeholders);
+        state.checks = None;
+    }
+
+    pub(crate) fn set_conversation(&self, turns: Vec<Turn>) {
+        let mut state = self.state();
+        state.conversation = Some(turns.into());
         state.checks = None;
     }
 

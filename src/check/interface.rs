@@ -12,7 +12,7 @@ use super::live::LiveCheck;
 use super::placeholders::table::Placeholders;
 use crate::finding::{Finding, Rank};
 use crate::policy::CallPolicy;
-use crate::transcript::{Edits, Transcript};
+use crate::transcript::{Edits, Transcript, Turn};
 use crate::verdict::Stage;
 
 /// What a check knows of a call besides its texts. HTTP is no part of it.
@@ -24,6 +24,8 @@ pub(crate) struct Context {
     pub(crate) client: Option<Arc<Client>>,
     /// Those that the call's prompt has given rise to so far.
     pub(crate) placeholders: Option<Arc<Placeholders>>,
+    /// The masked prompt, if an answer's judge is to see it.
+    pub(crate) conversation: Option<Arc<[Turn]>>,
     /// The text is the input of embeddings, which only a filter may change.
     pub(crate) only_filters: bool,
 }
@@ -35,6 +37,7 @@ impl Context {
             stage,
             client: None,
             placeholders: None,
+            conversation: None,
             only_filters: false,
         }
     }

@@ -12,10 +12,13 @@ use crate::check::judge::client::Client;
 use crate::policy::Policy;
 use crate::screen::Plan;
 
-/// Asks the judge of each of the call's configurations whether the answer breaks its rules.
+/// Asks the judge of each of the call's configurations whether the prompt or the answer breaks its rules.
 ///
 /// Judges run last, concurrently and on masked text, and the strictest mode among them decides. Like every answer
 /// layer, this one also masks the answer's secrets and applies the provider's content filter.
+///
+/// It reads the prompt only if a rule set applies to prompts or has `sees_prompt`. It then masks the prompt and applies
+/// its filters first, as well as the checks of an [`InputScreenLayer`](crate::InputScreenLayer) further in.
 ///
 /// ```
 /// use tower_guardrails::{GuardBody, JudgeLayer, Policy};

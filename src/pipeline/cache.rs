@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::io::fingerprint::{Fingerprint, has_credential};
 use crate::io::offload::offload;
 use crate::verdict::{HintKind, Stage};
-use crate::wire::Endpoint;
+use crate::wire::{Endpoint, to_json};
 
 /// Headers that change an answer, whether or not its `Vary` says so.
 const ALWAYS_VARYING: &[&str] = &[
@@ -114,7 +114,9 @@ fn is_cacheable(call: &Call, request: &request::Parts) -> bool {
         .state()
         .prompt_signals
         .is_some_and(|signals| !signals.names_provider_state);
-    generates && is_known_caller && is_repeatable && !is_resumed && !bypasses
+    let mut prompt_hints = call.report.hints().into_iter();
+    let is_checked = prompt_hints.all(|hint| hint.kind != HintKind::NotChecked);
+    generates && is_checked && is_known_caller && is_repeatable && !is_resumed && !bypasses
 }
 
 async fn key(call: &Call, layer: &LayerConfig, request: &request::Parts, body: Bytes) -> [u8; 32] {
@@ -129,6 +131,8 @@ async fn key(call: &Call, layer: &LayerConfig, request: &request::Parts, body: B
     );
     key.add(call.policy.context.cache_key());
     key.add(call.policy.snapshot.digest);
+    // The stored body holds the prompt's hints, and a judge may not give the same ones twice.
+    key.add(to_json(&call.report.hints()));
     // Clones of a layer share its cache, and may have been given other checks and dialects.
     (&layer.prompt, &call.state().plan, &call.route).hash(&mut key);
     offload(body.len(), move || {

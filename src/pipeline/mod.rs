@@ -20,6 +20,7 @@ mod live;
 #[cfg(not(feature = "cache"))]
 mod no_cache;
 mod prompt;
+mod prompt_plan;
 mod provider_error;
 mod receipt;
 mod request_text;

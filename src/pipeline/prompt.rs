@@ -1,5 +1,6 @@
 //! Screens a request before the provider is called.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,10 +9,12 @@ use http::request::Parts;
 
 use super::approval::stop;
 use super::inner_service::InnerService;
+use super::prompt_plan;
 use super::request_text;
 use super::respond::reject_unreadable;
 use crate::body::GuardBody;
 use crate::call::Call;
+use crate::check::judge::conversation;
 use crate::finding::{Rank, strictest};
 use crate::io::headers::body_changed;
 use crate::io::offload::offload;
@@ -34,6 +37,14 @@ pub(super) async fn screen_request<E>(
     if text.body.is_none() && text.query.is_none() {
         return Ok(body);
     }
+    let already_run = prompt_plan::already_run(call, &text);
+    let mut plan = Cow::Borrowed(plan);
+    if let Some(done) = &already_run {
+        let Some(rest) = plan.after(done) else {
+            return Ok(body);
+        };
+        plan = Cow::Owned(rest);
+    }
     let refuse = |fault| Box::new(reject_unreadable(call, Stage::Prompt, fault));
     let mut room = call.room();
     let size = call.route.work_size(&body).min(call.limits().request_bytes);
@@ -47,24 +58,23 @@ pub(super) async fn screen_request<E>(
     call.state().prompt_signals = Some(transcript.queue[0].event.signals);
     drop(body);
 
-    let mut screened = screen_with(call, plan, transcript).await;
+    let mut screened = screen_with(call, &plan, transcript).await;
     if matches!(
         strictest(&screened.findings),
         Some(Rank::Approval | Rank::NotChecked)
     ) {
         // The call stops here, so the prompt layers further in would never have their say.
-        for layer in inner.guardrail_layers() {
-            if let Some(plan) = &layer.prompt
-                && layer.policy.is_same_handle(&call.handle)
-            {
-                screened = Box::pin(screen_further(call, plan, screened)).await;
-            }
+        if let Some(further) = prompt_plan::further_in(call, inner).after(&plan) {
+            screened = Box::pin(screen_further(call, &further, screened)).await;
         }
     }
     let findings = std::mem::take(&mut screened.findings);
     let is_edited = screened.transcript.is_edited();
     let shared = call.clone();
     let mut text = offload(size, move || {
+        if shared.policy.a_judge_sees_prompt() {
+            shared.set_conversation(conversation(&shared.policy, &screened.transcript));
+        }
         request_text::write(&shared, screened.transcript)
     })
     .await;
@@ -88,6 +98,7 @@ pub(super) async fn screen_request<E>(
         return Err(stop(call, rejection, &findings, None).await.into());
     }
     call.pass(Stage::Prompt, &findings);
+    prompt_plan::note_passed(call, &text, &plan, already_run);
     Ok(text.body.unwrap_or_default())
 }
 
@@ -111,7 +122,7 @@ async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> S
     screened
 }
 
-/// Adds the findings of another layer's plan.
+/// Adds the findings of other layers' checks.
 async fn screen_further(call: &Call, plan: &Plan, earlier: Screened) -> Screened {
     let mut findings = earlier.findings;
     let further = screen_with(call, plan, earlier.transcript).await;

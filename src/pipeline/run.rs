@@ -9,7 +9,7 @@ use http::request::Parts;
 use super::admit::{Admission, admit};
 use super::inner_service::InnerService;
 use super::respond::with_report;
-use super::{keep_alive, prompt, receipt, restore};
+use super::{keep_alive, prompt, prompt_plan, receipt, restore};
 use crate::body::GuardBody;
 use crate::call::{Call, LayerConfig};
 use crate::wire::Endpoint;
@@ -27,8 +27,8 @@ pub(crate) async fn run<E: Send + 'static>(
         Admission::Pass(body) => return inner.call(request, body).await,
         Admission::Refuse(response) => return Ok(response),
     };
-    if let Some(plan) = &layer.prompt {
-        let screening = prompt::screen_request(&call, plan, &mut *inner, &mut request, body);
+    if let Some(plan) = prompt_plan::of(&call, &layer, &*inner) {
+        let screening = prompt::screen_request(&call, &plan, &mut *inner, &mut request, body);
         body = match Box::pin(screening).await {
             Ok(body) => body,
             Err(rejection) => return Ok(with_report(&call, *rejection)),

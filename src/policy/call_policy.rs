@@ -7,11 +7,12 @@ use http::StatusCode;
 use super::filter::{CompiledFilter, Filter};
 use super::keywords::{Action, FilterAction, Mode, StreamMode};
 use super::list_terms::ListTerms;
-use super::model::{Configuration, Model, TermList};
+use super::model::{Configuration, Judge, Model, TermList};
 use super::names::same_name;
 use super::rule::{Applied, Sides, any_needs_configuration};
 use super::snapshot::Snapshot;
 use super::tool_rule::{CompiledToolRule, ToolRule};
+use super::trust::JudgeTarget;
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -228,13 +229,41 @@ impl CallPolicy {
         }
     }
 
-    /// The strictest mode of all sides' judges.
-    pub(crate) fn judge_mode(&self) -> Mode {
-        self.sides()
-            .filter_map(Configuration::active_judge)
-            .map(|judge| judge.mode)
-            .max()
-            .unwrap_or(Mode::Off)
+    /// The judges that are asked at a stage, each with the uid of its side.
+    pub(crate) fn judges(&self, stage: Stage) -> impl Iterator<Item = (i64, &Judge)> {
+        self.sides.iter().filter_map(move |&at| {
+            let side = &self.model().configurations[at];
+            let judge = side.active_judge()?;
+            let is_asked = self.snapshot.readings[at].includes(stage);
+            is_asked.then_some((side.uid, judge))
+        })
+    }
+
+    /// The strictest mode among them.
+    pub(crate) fn judge_mode(&self, stage: Stage) -> Mode {
+        let modes = self.judges(stage).map(|(_, judge)| judge.mode);
+        modes.max().unwrap_or(Mode::Off)
+    }
+
+    /// All that a call to one of them needs, or why it cannot be asked.
+    pub(crate) fn judge_target<'a>(
+        &'a self,
+        judge: &'a Judge,
+        stage: Stage,
+    ) -> Result<JudgeTarget<'a>, String> {
+        let model = self.model();
+        model.judge_target(judge, stage, model.writer_zone(self.own()))
+    }
+
+    /// Whether some judge gets the conversation beside the answer.
+    pub(crate) fn a_judge_sees_prompt(&self) -> bool {
+        let readings = &self.snapshot.readings;
+        self.sides.iter().any(|&at| readings[at].sees_prompt)
+    }
+
+    /// Whether some judge needs the prompt, to judge it or as context.
+    pub(crate) fn a_judge_reads_prompt(&self) -> bool {
+        self.judges(Stage::Prompt).next().is_some() || self.a_judge_sees_prompt()
     }
 
     /// Whether the call goes without an optional guardrail. Naming a further configuration never brings that about.
@@ -274,7 +303,7 @@ impl CallPolicy {
     }
 
     pub(crate) fn judge_holds(&self) -> bool {
-        self.judge_mode() == Mode::Block && !self.is_tool_step()
+        self.judge_mode(Stage::Answer) == Mode::Block && !self.is_tool_step()
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) use error::printable;
 pub use handle::Policy;
 pub(crate) use keywords::{Action, FilterAction, Mode, OnBlock, Turns};
 pub(crate) use limits::Limits;
-pub(crate) use model::{Judge, min_words};
+pub(crate) use model::min_words;
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};

@@ -176,6 +176,10 @@ pub(crate) struct RuleSet {
     pub(crate) tags: Vec<String>,
     pub(crate) rules: Vec<String>,
     pub(crate) max_zone: Option<Zone>,
+    #[serde(default)]
+    pub(crate) applies_to: AppliesTo,
+    #[serde(default)]
+    pub(crate) sees_prompt: bool,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use super::model::Model;
 use super::rule::RuleIndex;
 use super::source::Source;
 use super::tool_rule::{self, CompiledToolRule};
+use super::trust::Reading;
 use super::{clashes, placeholder_key, trust, validate, warnings};
 use crate::secrets::{Detector, Kind};
 use crate::terms::Matcher;
@@ -34,6 +35,8 @@ pub(crate) struct Snapshot {
     pub(crate) digest: [u8; 32],
     /// Each configuration's place in the model, by uid.
     pub(super) places: BTreeMap<i64, usize>,
+    /// In step with the model's configurations.
+    pub(super) readings: Vec<Reading>,
     pub(super) list_index: RuleIndex,
     pub(super) filter_index: RuleIndex,
     pub(super) tool_rule_index: RuleIndex,
@@ -78,6 +81,11 @@ impl Snapshot {
             warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
             places: places(model),
+            readings: model
+                .configurations
+                .iter()
+                .map(|side| Reading::of(model, side))
+                .collect(),
             list_index: RuleIndex::of(&model.term_lists),
             filter_index: RuleIndex::of(&model.filters),
             tool_rule_index: RuleIndex::of(&model.tool_rules),

@@ -7,6 +7,7 @@ use http::HeaderValue;
 use super::error::PolicyError;
 use super::keywords::Zone;
 use super::model::{Configuration, Judge, Model, Provider, RuleSet};
+use crate::verdict::Stage;
 
 /// All that a call to a judge needs.
 pub(crate) struct JudgeTarget<'a> {
@@ -15,6 +16,45 @@ pub(crate) struct JudgeTarget<'a> {
     pub(crate) authorization: Option<HeaderValue>,
     /// In policy order.
     pub(crate) rules: Vec<(&'a RuleSet, &'a str)>,
+    /// It gets the conversation beside the answer.
+    pub(crate) sees_prompt: bool,
+}
+
+/// What a configuration's judge reads.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reading {
+    prompts: bool,
+    answers: bool,
+    pub(super) sees_prompt: bool,
+}
+
+impl Reading {
+    pub(super) fn of(model: &Model, side: &Configuration) -> Self {
+        let mut reading = Self::default();
+        let Some(judge) = side.active_judge() else {
+            return reading;
+        };
+        for set in model
+            .rule_sets_of(judge)
+            .filter(|set| !set.rules.is_empty())
+        {
+            let on_answers = set.applies_to.includes(Stage::Answer);
+            reading.prompts |= set.applies_to.includes(Stage::Prompt);
+            reading.answers |= on_answers;
+            reading.sees_prompt |= on_answers && set.sees_prompt;
+        }
+        // A judge without any rule must not pass for one that found nothing.
+        reading.answers |= !reading.prompts;
+        reading
+    }
+
+    pub(super) fn includes(self, stage: Stage) -> bool {
+        if stage == Stage::Prompt {
+            self.prompts
+        } else {
+            self.answers
+        }
+    }
 }
 
 impl Model {
@@ -24,14 +64,16 @@ impl Model {
             .unwrap_or(Zone::Local)
     }
 
-    /// The judge's target for text written in `writer`, or why it cannot be asked.
+    /// The judge's target at a stage, for text written in `writer`, or why it cannot be asked.
     pub(crate) fn judge_target<'a>(
         &'a self,
         judge: &'a Judge,
+        stage: Stage,
         writer: Zone,
     ) -> Result<JudgeTarget<'a>, String> {
         let sets = self.rule_sets_of(judge);
         let rules: Vec<_> = sets
+            .filter(|set| set.applies_to.includes(stage))
             .flat_map(|set| set.rules.iter().map(move |rule| (set, rule.as_str())))
             .collect();
         if rules.is_empty() {
@@ -71,6 +113,7 @@ impl Model {
             provider,
             model,
             authorization: provider.api_key_env.as_deref().map(bearer).transpose()?,
+            sees_prompt: stage == Stage::Answer && rules.iter().any(|(set, _)| set.sees_prompt),
             rules,
         })
     }
@@ -123,15 +166,35 @@ pub(super) fn judge_warnings(model: &Model) -> Vec<PolicyError> {
             .iter()
             .filter(|it| it.enabled && !judging.contains(&it.uid));
         let most_trusted = callers.min_by_key(|caller| model.writer_zone(Some(caller)));
-        if let Err(why) = model.judge_target(judge, model.writer_zone(Some(side))) {
-            warn("", why);
-        } else if let Some(caller) = most_trusted
-            && let Err(why) = model.judge_target(judge, model.writer_zone(Some(caller)))
-        {
-            warn(
-                &format!(" when a call on configuration {} names it", caller.uid),
-                why,
+        let reading = Reading::of(model, side);
+        for (stage, about) in [(Stage::Prompt, " about prompts"), (Stage::Answer, "")] {
+            if !reading.includes(stage) {
+                continue;
+            }
+            let target = |own| model.judge_target(judge, stage, model.writer_zone(Some(own)));
+            if let Err(why) = target(side) {
+                warn(about, why);
+            } else if let Some(caller) = most_trusted
+                && let Err(why) = target(caller)
+            {
+                let uid = caller.uid;
+                warn(
+                    &format!("{about} when a call on configuration {uid} names it"),
+                    why,
+                );
+            }
+        }
+    }
+    for (at, set) in model.rule_sets.iter().enumerate() {
+        if set.sees_prompt && !set.applies_to.includes(Stage::Answer) {
+            let message = format!(
+                "the rule set {:?} applies to prompts only, where `sees_prompt` means nothing; remove it",
+                set.name
             );
+            warnings.push(PolicyError::at(
+                &[&"rule_sets", &at, &"sees_prompt"],
+                message,
+            ));
         }
     }
     warnings

@@ -8,7 +8,7 @@ use crate::check::{BUILT_IN, Check, Context, Custom, Phase, Placeholders, Restor
 use crate::policy::CallPolicy;
 use crate::verdict::Stage;
 
-/// What one layer, or several together, do at one stage. The first two phases are in every plan.
+/// What one layer, or several together, do at one stage. The first two phases are in every layer's plan.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) guardrails: Vec<Arc<Custom>>,
@@ -17,6 +17,8 @@ pub(crate) struct Plan {
     pub(crate) judge: Option<Arc<Client>>,
     pub(crate) hold_headers: bool,
     pub(crate) hold_all: bool,
+    /// Another plan has run the first two phases on this very text.
+    pub(crate) is_sequel: bool,
 }
 
 impl Plan {
@@ -54,6 +56,19 @@ impl Plan {
         self.hold_all |= inner.hold_all;
     }
 
+    /// What is left of it for a text that `done` has screened, if anything is.
+    pub(crate) fn after(&self, done: &Self) -> Option<Self> {
+        let mut rest = self.clone();
+        rest.is_sequel = true;
+        rest.guardrails
+            .retain(|guardrail| !done.guardrails.iter().any(|it| Arc::ptr_eq(it, guardrail)));
+        rest.terms &= !done.terms;
+        if done.judge.is_some() {
+            rest.judge = None;
+        }
+        (rest.terms || rest.judge.is_some() || !rest.guardrails.is_empty()).then_some(rest)
+    }
+
     /// Those of its checks that apply to a call, in the order in which they run.
     pub(crate) fn checks(&self, policy: &Arc<CallPolicy>, stage: Stage) -> Checks {
         let cx = Context {
@@ -81,7 +96,8 @@ impl Plan {
 
     fn includes(&self, phase: Phase) -> bool {
         match phase {
-            Phase::Mask | Phase::Rules | Phase::Custom => true,
+            Phase::Mask | Phase::Rules => !self.is_sequel,
+            Phase::Custom => true,
             Phase::Terms => self.terms,
             Phase::Judge => self.judge.is_some(),
         }

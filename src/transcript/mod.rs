@@ -13,6 +13,7 @@ mod reading;
 mod text_ref;
 mod tool;
 mod tool_call;
+mod turns;
 
 pub(crate) use choices::{Choice, unfenced};
 pub(crate) use edits::{join_overlaps, share_of_edit};
@@ -20,3 +21,4 @@ pub(crate) use lane::{Lane, LaneId};
 pub(crate) use queue::Transcript;
 pub(crate) use text_ref::{About, Edits, TextRef};
 pub(crate) use tool_call::ToolCall;
+pub(crate) use turns::Turn;

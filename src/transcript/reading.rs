@@ -44,7 +44,7 @@ impl Transcript {
         self.runs = runs.into_values().collect();
     }
 
-    fn originals(&self) -> impl Iterator<Item = (LaneId, &Lane)> {
+    pub(super) fn originals(&self) -> impl Iterator<Item = (LaneId, &Lane)> {
         self.lanes.iter().filter(|(_, lane)| lane.copy_of.is_none())
     }
 

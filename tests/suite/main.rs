@@ -34,6 +34,7 @@ mod gateway_start;
 mod grpc;
 mod judge;
 mod judge_providers;
+mod judged_prompts;
 mod limits;
 mod lists;
 #[cfg(feature = "look-alikes")]

@@ -1,16 +1,19 @@
 //! Asks one judge about one text.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::client::{Client, read_body};
+use super::passed::Digest;
 use super::prompt::Prompt;
 use super::retry_after::retry_after;
 use super::ruling;
+use crate::check::interface::Context;
 use crate::meter;
-use crate::policy::{CallPolicy, Judge, JudgeTarget};
+use crate::policy::JudgeTarget;
 use crate::verdict::Violation;
 
 const UNBUILDABLE: &str = "its request cannot be built";
@@ -22,31 +25,58 @@ pub(crate) struct Subject {
     pub(super) comparable: String,
 }
 
+impl Subject {
+    pub(super) fn new(text: String) -> Self {
+        Self {
+            comparable: ruling::comparable(&text),
+            text,
+        }
+    }
+}
+
+/// One call to a judge.
+pub(super) struct Question {
+    /// The uid of the configuration whose judge is asked.
+    pub(super) side: i64,
+    pub(super) subject: Arc<Subject>,
+    /// The turns of a prompt that the subject is made of, to be remembered if it passes.
+    pub(super) turns: Vec<Digest>,
+}
+
 /// The verified violations, or why the text was not checked.
 pub(super) async fn ask(
-    scope: &CallPolicy,
+    cx: &Context,
     client: &Client,
-    side: i64,
-    judge: &Judge,
-    subject: &Subject,
+    question: &Question,
 ) -> Result<Vec<Violation>, String> {
-    let ruling = try_ask(scope, client, judge, subject).await;
-    if let Err(why) = &ruling {
-        let correlation_id = scope.context.correlation_id();
-        tracing::warn!(?correlation_id, side, ?why, "a judge did not check");
+    let ruling = try_ask(cx, client, question).await;
+    match &ruling {
+        Ok(violations) if violations.is_empty() => client.passed.add(&question.turns),
+        Ok(_) => {}
+        Err(why) => {
+            let correlation_id = cx.policy.context.correlation_id();
+            tracing::warn!(
+                ?correlation_id,
+                side = question.side,
+                ?why,
+                "a judge did not check"
+            );
+        }
     }
     ruling
 }
 
 async fn try_ask(
-    scope: &CallPolicy,
+    cx: &Context,
     client: &Client,
-    judge: &Judge,
-    subject: &Subject,
+    question: &Question,
 ) -> Result<Vec<Violation>, String> {
-    let model = scope.model();
-    let target = model.judge_target(judge, model.writer_zone(scope.own()))?;
-    let prompt = Prompt::new(&target, &subject.text).map_err(|_| UNBUILDABLE)?;
+    let Question { side, subject, .. } = question;
+    let asked = cx.policy.judges(cx.stage).find(|(uid, _)| uid == side);
+    let (_, judge) = asked.ok_or("it is not one of the call's")?;
+    let target = cx.policy.judge_target(judge, cx.stage)?;
+    let conversation = cx.conversation.as_deref().filter(|_| target.sees_prompt);
+    let prompt = Prompt::new(&target, &subject.text, conversation).map_err(|_| UNBUILDABLE)?;
     let start = Instant::now();
     let deadline = start + Duration::from_secs(judge.timeout_secs);
     let answer = timeout_at(deadline, answer(client, &target, &prompt, deadline)).await;

@@ -10,6 +10,7 @@ use http_body_util::{BodyExt, Limited};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
+use super::passed::Passed;
 use super::refused::RefusalMemory;
 use crate::body::GuardBody;
 
@@ -25,6 +26,7 @@ pub(crate) struct Client {
     #[cfg_attr(not(feature = "cache"), allow(dead_code))]
     pub(crate) id: u64,
     pub(super) refusals: Arc<RefusalMemory>,
+    pub(super) passed: Arc<Passed>,
 }
 
 impl Client {
@@ -43,6 +45,7 @@ impl Client {
             service: Some(BoxCloneSyncService::new(service)),
             id: crate::random::serial(),
             refusals: Arc::default(),
+            passed: Arc::default(),
         }
     }
 
@@ -86,6 +89,7 @@ impl Default for Client {
             service: None,
             id: 0,
             refusals: Arc::default(),
+            passed: Arc::default(),
         }
     }
 }

@@ -1,8 +1,10 @@
-//! Asks each side's judge about an answer, and joins what they find.
+//! Asks each side's judge about a prompt or an answer, and joins what they find.
 
 mod ask;
 pub(crate) mod client;
+mod passed;
 mod prompt;
+mod questions;
 mod refused;
 mod retry_after;
 pub(crate) mod ruling;
@@ -17,6 +19,7 @@ use crate::policy::Mode;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
 
+pub(crate) use subjects::conversation;
 #[cfg(feature = "cli")]
 pub(crate) use subjects::is_too_short;
 
@@ -32,15 +35,27 @@ impl Check for Judges {
     }
 
     fn applies(&self, cx: &Context) -> bool {
-        cx.stage == Stage::Answer && cx.policy.judge_mode() != Mode::Off
+        cx.policy.judge_mode(cx.stage) != Mode::Off
     }
 
     fn run(&self, cx: &Context, transcript: &Transcript) -> Work {
-        let subjects = subjects::of(&cx.policy, transcript);
+        let Some(client) = cx.client.clone() else {
+            return Work::Done(vec![sides::not_checked(cx, "there is no client")].into());
+        };
+        let mut turns = Vec::new();
+        let questions = if cx.stage == Stage::Prompt {
+            turns = subjects::turns(&cx.policy, transcript);
+            questions::about_prompt(&cx.policy, &client.passed, &turns)
+        } else {
+            questions::about_answer(&cx.policy, transcript)
+        };
         let cx = cx.clone();
         Work::Pending(Box::pin(async move {
-            let client = cx.client.ok_or("there is no client")?;
-            Ok(sides::judge(&cx.policy, &client, &subjects).await.into())
+            let mut findings = sides::judge(&cx, &client, &questions).await;
+            if cx.stage == Stage::Prompt {
+                sides::note_earlier_turns(&mut findings, &turns);
+            }
+            Ok(findings.into())
         }))
     }
 
@@ -48,7 +63,7 @@ impl Check for Judges {
         if cx.policy.judge_holds() {
             return Streaming::Hold;
         }
-        let may_stop = cx.policy.judge_mode() == Mode::Block;
+        let may_stop = cx.policy.judge_mode(cx.stage) == Mode::Block;
         let at_end = Some(if may_stop {
             Withhold::Writes
         } else {
@@ -68,7 +83,7 @@ impl Check for Judges {
     }
 
     fn not_checked(&self, cx: &Context, why: &str) -> Finding {
-        sides::not_checked(&cx.policy, &format!("it {why}"))
+        sides::not_checked(cx, &format!("it {why}"))
     }
 
     fn reason_to_hold(&self, _: &Context) -> String {
@@ -76,6 +91,10 @@ impl Check for Judges {
     }
 
     fn describe(&self, cx: &Context) -> Option<(String, Vec<String>)> {
-        (cx.stage == Stage::Answer).then(|| ("Judges".to_owned(), sides::describe(&cx.policy)))
+        if cx.stage == Stage::Prompt {
+            return None;
+        }
+        let lines = [Stage::Prompt, Stage::Answer].map(|stage| sides::describe(&cx.policy, stage));
+        Some(("Judges".to_owned(), lines.concat()))
     }
 }

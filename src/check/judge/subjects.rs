@@ -1,15 +1,16 @@
-//! The texts of an answer that are judged.
+//! The texts that are judged.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::ask::Subject;
-use super::ruling::comparable;
 use crate::policy::CallPolicy;
-use crate::transcript::{Choice, Transcript};
+use crate::text::Role;
+use crate::transcript::{Choice, Transcript, Turn};
 use crate::wire::{LaneKind, Leaf, LeafKind, Leaves};
 
 /// Each choice's finished text, or in a tool step the arguments of its writing calls.
-pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Subject> {
+pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Arc<Subject>> {
     let texts = if policy.is_tool_step() {
         writes(policy, transcript)
     } else {
@@ -19,21 +20,30 @@ pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Subject> {
     let mut subjects = Vec::new();
     for text in texts {
         if !text.trim().is_empty() && seen.insert(text.clone()) {
-            subjects.push(Subject {
-                comparable: comparable(&text),
-                text,
-            });
+            subjects.push(Arc::new(Subject::new(text)));
         }
     }
     subjects
+}
+
+/// A prompt's turns of every role, as a judge may read them.
+pub(crate) fn conversation(policy: &CallPolicy, prompt: &Transcript) -> Vec<Turn> {
+    prompt.turns(|key, argument| policy.snapshot.detector.mask_member(key, argument))
+}
+
+/// A prompt's user turns and tool results.
+pub(super) fn turns(policy: &CallPolicy, prompt: &Transcript) -> Vec<Turn> {
+    let mut turns = conversation(policy, prompt);
+    turns.retain(|turn| matches!(turn.role, Role::User | Role::Tool));
+    turns
 }
 
 /// Whether some side's judge is not asked about the answer, for its `min_words`.
 #[cfg(feature = "cli")]
 pub(crate) fn is_too_short(policy: &CallPolicy, transcript: &Transcript) -> bool {
     let subjects = of(policy, transcript);
-    let mut judges = policy.sides().filter_map(|side| side.active_judge());
-    judges.any(|judge| {
+    let mut judges = policy.judges(crate::verdict::Stage::Answer);
+    judges.any(|(_, judge)| {
         !subjects
             .iter()
             .any(|it| crate::terms::has_words(&it.text, judge.min_words))
