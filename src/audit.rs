@@ -62,6 +62,8 @@ pub struct AuditEvent {
     pub(crate) rules: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) kinds: BTreeMap<String, usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hosts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,6 +133,11 @@ impl AuditEvent {
         self.tool.as_deref()
     }
 
+    /// The hosts that a link rule refused, 20 at most. A placeholder in one stays a placeholder.
+    pub fn hosts(&self) -> &[String] {
+        &self.hosts
+    }
+
     /// The text of each rule that a judge found broken.
     pub fn rules(&self) -> &[String] {
         &self.rules
@@ -150,6 +157,7 @@ impl AuditEvent {
             rules = (!self.rules.is_empty()).then_some(tracing::field::debug(&self.rules)),
             kinds = (!self.kinds.is_empty()).then_some(tracing::field::debug(&self.kinds)),
             tool = self.tool.as_ref().map(tracing::field::debug),
+            hosts = (!self.hosts.is_empty()).then_some(tracing::field::debug(&self.hosts)),
             approval_id = self.approval_id.as_deref(),
             usage = (!self.usage.is_empty()).then_some(tracing::field::debug(&self.usage)),
             provider_request_id = self.provider_request_id.as_ref().map(tracing::field::debug),

@@ -15,6 +15,8 @@ pub(crate) mod id {
     pub(crate) const TERM_LIST: &str = "term-list";
     pub(crate) const FILTER: &str = "filter";
     pub(crate) const TOOL_RULE: &str = "tool-rule";
+    #[cfg(feature = "links")]
+    pub(crate) const LINK_RULE: &str = "link-rule";
     pub(crate) const JUDGE: &str = "rule-set-judge";
     pub(crate) const CONTENT_FILTER: &str = "provider-content-filter";
     pub(crate) const APPROVAL: &str = "approval";
@@ -26,6 +28,8 @@ pub(crate) mod id {
 
 /// The most terms that a rejection, a hint or an audit event names.
 pub(crate) const NAMED_TERMS: usize = 20;
+/// The same for hosts.
+pub(crate) const NAMED_HOSTS: usize = 20;
 
 /// From mild to strict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +53,18 @@ pub(crate) struct Finding {
     pub(crate) counts: BTreeMap<String, usize>,
     /// The rule's own message, for a block that is delivered as a reply.
     pub(crate) reply: Option<String>,
+    /// What a rejection names in place of the detail's hosts.
+    pub(crate) restored_hosts: Option<RestoredHosts>,
+}
+
+/// Hosts with the values of their placeholders. Only the caller may see those, so its `Debug` output is empty.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct RestoredHosts(pub(crate) Vec<String>);
+
+impl fmt::Debug for RestoredHosts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// A custom guardrail's own error. It could quote the text, so its `Debug` output is empty.
@@ -90,6 +106,7 @@ impl Finding {
             missing: Vec::new(),
             kinds: Vec::new(),
             tool: None,
+            hosts: Vec::new(),
             violation: None,
         };
         Self {
@@ -99,6 +116,7 @@ impl Finding {
             error: None,
             counts: BTreeMap::new(),
             reply: None,
+            restored_hosts: None,
         }
     }
 
@@ -107,6 +125,7 @@ impl Finding {
         let mut hint = self.detail.clone();
         hint.terms.truncate(named);
         hint.missing.truncate(named);
+        hint.hosts.truncate(NAMED_HOSTS);
         hint
     }
 }

@@ -203,6 +203,7 @@
 //! | `term-files` | yes | `forbidden_file` and `required_file` in a policy |
 //! | `judge-client` | yes | the HTTP(S) client that asks judges |
 //! | `look-alikes` | yes | `look_alikes` on a term list |
+//! | `links` | yes | `link_rules` in a policy |
 //! | `grpc` | no | `Dialect::grpc` |
 //! | `cache` | no | `GuardrailsLayer::cache` |
 //! | `sqlite`, `postgres` | no | `SqlStore`, for `GuardrailsLayer::approvals` |

@@ -5,7 +5,7 @@ use std::fmt;
 use http::StatusCode;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::finding::{Finding, GuardrailError, Rank, id, strictest};
+use crate::finding::{Finding, GuardrailError, Rank, RestoredHosts, id, strictest};
 use crate::verdict::{Hint, Stage, Violation};
 
 /// The kind of a [`Rejection`].
@@ -55,6 +55,7 @@ struct Details {
     error: Option<GuardrailError>,
     /// The rule's own message.
     reply: Option<String>,
+    restored_hosts: Option<RestoredHosts>,
     /// Trying again can help.
     is_transient: bool,
 }
@@ -111,6 +112,15 @@ impl Rejection {
         self.0.cause.tool()
     }
 
+    /// The hosts that the link rule refused, 20 at most. In a block they hold the values of
+    /// placeholders, so log those of the [`AuditEvent`](crate::AuditEvent) instead.
+    pub fn hosts(&self) -> &[String] {
+        match &self.0.restored_hosts {
+            Some(restored) => &restored.0,
+            None => &self.0.cause.hosts,
+        }
+    }
+
     /// What the judges found.
     pub fn violations(&self) -> &[Violation] {
         &self.0.violations
@@ -144,6 +154,7 @@ impl Rejection {
             .collect();
         rejection.0.error.clone_from(&first.error);
         rejection.0.reply.clone_from(&first.reply);
+        rejection.0.restored_hosts.clone_from(&first.restored_hosts);
         Some(rejection)
     }
 
@@ -202,6 +213,7 @@ impl Rejection {
             approval_id: None,
             error: None,
             reply: None,
+            restored_hosts: None,
             is_transient: false,
         }))
     }
@@ -251,6 +263,7 @@ impl Serialize for Rejection {
             ("terms", self.terms()),
             ("missing", self.missing()),
             ("kinds", self.kinds()),
+            ("hosts", self.hosts()),
         ] {
             if !terms.is_empty() {
                 map.serialize_entry(key, terms)?;

@@ -184,6 +184,8 @@ pub struct Hint {
     pub(crate) kinds: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) tool: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hosts: Vec<String>,
     #[serde(flatten)]
     pub(crate) violation: Option<Violation>,
 }
@@ -227,6 +229,11 @@ impl Hint {
     /// The kinds that a filter found, such as `email`.
     pub fn kinds(&self) -> &[String] {
         &self.kinds
+    }
+
+    /// The hosts that a link rule refused. A placeholder in one stays a placeholder.
+    pub fn hosts(&self) -> &[String] {
+        &self.hosts
     }
 
     /// The rule that a judge found broken.

@@ -238,6 +238,10 @@ impl SuspendedCall {
         }
         seen.iter().any(|hint| hint.tool == finding.tool)
             && finding
+                .hosts
+                .iter()
+                .all(|host| seen.iter().any(|hint| hint.hosts.contains(host)))
+            && finding
                 .kinds
                 .iter()
                 .all(|kind| seen.iter().any(|hint| hint.kinds.contains(kind)))

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::state::{Call, Ending};
 use crate::audit::{AuditEvent, Outcome};
-use crate::finding::{Finding, NAMED_TERMS, Rank, id, strictest};
+use crate::finding::{Finding, NAMED_HOSTS, NAMED_TERMS, Rank, id, strictest};
 use crate::io::headers::request_id;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::{HintKind, Stage};
@@ -142,6 +142,7 @@ impl Call {
             rules: Vec::new(),
             kinds: Default::default(),
             tool: None,
+            hosts: Vec::new(),
             approval_id: None,
             usage: Default::default(),
             provider_request_id: None,
@@ -150,6 +151,9 @@ impl Call {
             event.list.clone_from(&first.detail.list);
             event.kinds.clone_from(&first.counts);
             event.tool.clone_from(&first.detail.tool);
+            event
+                .hosts
+                .extend(first.detail.hosts.iter().take(NAMED_HOSTS).cloned());
             event
                 .terms
                 .extend(first.detail.terms.iter().take(NAMED_TERMS).cloned());

@@ -46,7 +46,7 @@ impl Context {
 /// When a check runs, which also decides the layer that brings it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
-    /// In every layer. On a live stream only these may edit, and all of them read the text as written.
+    /// In every layer. On a live stream only these may edit.
     Mask,
     /// In every layer.
     Rules,

@@ -4,6 +4,8 @@ mod content_filter;
 mod custom;
 mod interface;
 pub(crate) mod judge;
+#[cfg(feature = "links")]
+mod links;
 mod live;
 pub(crate) mod patterns;
 mod placeholders;
@@ -21,6 +23,8 @@ pub(crate) use placeholders::table::Placeholders;
 /// Every built-in check. Those of one phase run in this order.
 pub(crate) const BUILT_IN: &[&dyn Check] = &[
     &patterns::Patterns,
+    #[cfg(feature = "links")]
+    &links::LinkRules,
     &content_filter::ContentFilter,
     &tools::ToolRules,
     &terms::TermLists,

@@ -173,6 +173,9 @@ fn finding(finding: &Hint) -> Vec<String> {
     if !finding.terms().is_empty() {
         lines.push(format!("    found: {}", finding.terms().join(", ")));
     }
+    if !finding.hosts().is_empty() {
+        lines.push(format!("    hosts: {}", finding.hosts().join(", ")));
+    }
     if !finding.missing().is_empty() {
         lines.push(format!("    missing: {}", finding.missing().join(", ")));
     }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use http::Uri;
 
-use crate::policy::{Action, FilterAction, Model, Policy};
+use crate::policy::{Action, FilterAction, LinkAction, Model, Policy};
 
 /// The flags of `serve` that decide whether a policy can work. The default stands for none of them.
 #[derive(Clone, Copy, Default)]
@@ -52,6 +52,13 @@ fn asks_for_approval(model: &Model) -> Option<String> {
     let mut tool_rules = model.tool_rules.iter();
     if let Some(rule) = tool_rules.find(|rule| rule.action == Action::Approval) {
         return Some(format!("the tool rule {:?}", rule.name));
+    }
+    if let Some(rule) = model
+        .link_rules
+        .iter()
+        .find(|rule| rule.action == LinkAction::Approval)
+    {
+        return Some(format!("the link rule {:?}", rule.name));
     }
     let filter = model
         .filters

@@ -6,6 +6,7 @@ use http::StatusCode;
 
 use super::filter::{CompiledFilter, Filter};
 use super::keywords::{Action, FilterAction, Mode, StreamMode};
+use super::link_rule::AppliedLinkRule;
 use super::list_terms::ListTerms;
 use super::model::{Configuration, Judge, Model, TermList};
 use super::names::same_name;
@@ -29,6 +30,7 @@ pub(crate) struct CallPolicy {
     lists: Vec<Applied>,
     filters: Vec<Applied>,
     tool_rules: Vec<Applied>,
+    link_rules: Vec<Applied>,
     /// For each list of the policy, whether it applies at that stage.
     on_prompt: Vec<bool>,
     on_answer: Vec<bool>,
@@ -70,6 +72,7 @@ impl Model {
         any_needs_configuration(&self.term_lists)
             || any_needs_configuration(&self.filters)
             || any_needs_configuration(&self.tool_rules)
+            || any_needs_configuration(&self.link_rules)
             || self
                 .configurations
                 .iter()
@@ -153,6 +156,7 @@ impl CallPolicy {
             lists,
             filters,
             tool_rules,
+            link_rules: snapshot.link_index.union(&model.link_rules, &sides),
             snapshot,
             context,
         })
@@ -214,6 +218,15 @@ impl CallPolicy {
             number: applied.number,
             settings: &self.model().tool_rules[applied.number],
             compiled: &self.snapshot.tool_rules[applied.number],
+        })
+    }
+
+    #[cfg_attr(not(feature = "links"), expect(dead_code))]
+    pub(crate) fn link_rules(&self) -> impl Iterator<Item = AppliedLinkRule<'_>> {
+        self.link_rules.iter().map(|applied| AppliedLinkRule {
+            number: applied.number,
+            settings: &self.model().link_rules[applied.number],
+            hosts: &self.snapshot.allowed_hosts[applied.number],
         })
     }
 

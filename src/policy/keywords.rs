@@ -58,6 +58,10 @@ keywords! {
     }
 }
 keywords! {
+    #[derive(Default)]
+    LinkAction { #[default] Block = "block", Mask = "mask", Retry = "retry", Approval = "approval", Report = "report", }
+}
+keywords! {
     /// Which turns of a prompt a rule searches: all, or those after the last one of the assistant.
     #[derive(Default)]
     Turns { #[default] All = "all", Latest = "latest", }

@@ -8,6 +8,7 @@ mod handle;
 mod keywords;
 mod language;
 mod limits;
+mod link_rule;
 mod list_terms;
 mod model;
 mod names;
@@ -47,6 +48,8 @@ pub(crate) use snapshot::Snapshot;
 pub(crate) use text_file::{decode, read_text};
 pub(crate) use tool_rule::ToolRule;
 pub(crate) use trust::JudgeTarget;
+#[cfg(feature = "links")]
+pub(crate) use {keywords::LinkAction, link_rule::AppliedLinkRule};
 
 #[cfg(feature = "cli")]
 pub(crate) use {language::base_code, model::Model, names::same_name};

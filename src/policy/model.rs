@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::filter::Filter;
 use super::keywords::{Action, AppliesTo, Mode, OnBlock, StreamMode, Turns, Zone};
 use super::limits::Limits;
+use super::link_rule::LinkRule;
 use super::names::same_name;
 use super::pattern::Pattern;
 use super::rule::{Binding, Configurations, Rule};
@@ -24,6 +25,7 @@ pub(crate) struct Model {
     pub(crate) term_lists: Vec<TermList>,
     pub(crate) filters: Vec<Filter>,
     pub(crate) tool_rules: Vec<ToolRule>,
+    pub(crate) link_rules: Vec<LinkRule>,
     pub(crate) rule_sets: Vec<RuleSet>,
     pub(crate) redaction: Redaction,
     pub(crate) limits: Limits,

@@ -20,6 +20,7 @@ pub(super) fn of(model: &Model) -> Vec<PolicyError> {
         [action_remarks(filter), finding_remarks(model, filter)].concat()
     }));
     warnings.extend(about(model, &model.tool_rules, |_| Remarks::new()));
+    warnings.extend(about(model, &model.link_rules, |_| Remarks::new()));
     for (at, filter) in model.filters.iter().enumerate() {
         for (index, pattern) in filter.patterns.iter().enumerate() {
             if let Some(message) = pattern.warning() {

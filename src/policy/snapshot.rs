@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::{PolicyError, suggestion};
 use super::filter::CompiledFilter;
+use super::link_rule::{self, AllowedHosts};
 use super::list_terms::{self, ListTerms};
 use super::model::Model;
 use super::rule::RuleIndex;
@@ -27,6 +28,8 @@ pub(crate) struct Snapshot {
     pub(crate) filters: Vec<CompiledFilter>,
     /// In step with the model's tool rules.
     pub(super) tool_rules: Vec<CompiledToolRule>,
+    /// In step with the model's link rules.
+    pub(super) allowed_hosts: Vec<AllowedHosts>,
     /// A secret, so a snapshot has no `Debug`.
     pub(crate) placeholder_key: [u8; 32],
     pub(crate) warnings: Vec<PolicyError>,
@@ -40,6 +43,7 @@ pub(crate) struct Snapshot {
     pub(super) list_index: RuleIndex,
     pub(super) filter_index: RuleIndex,
     pub(super) tool_rule_index: RuleIndex,
+    pub(super) link_index: RuleIndex,
 }
 
 impl Snapshot {
@@ -77,6 +81,7 @@ impl Snapshot {
             detector: detector(model)?,
             filters: filters(model)?,
             tool_rules: tool_rule::compile_all(&model.tool_rules)?,
+            allowed_hosts: link_rule::compile(&model.link_rules)?,
             placeholder_key: placeholder_key::of(model, &mut warnings)?,
             warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
@@ -89,6 +94,7 @@ impl Snapshot {
             list_index: RuleIndex::of(&model.term_lists),
             filter_index: RuleIndex::of(&model.filters),
             tool_rule_index: RuleIndex::of(&model.tool_rules),
+            link_index: RuleIndex::of(&model.link_rules),
             source,
         })
     }

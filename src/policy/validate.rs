@@ -34,6 +34,7 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
     rules(&model.term_lists)?;
     rules(&model.filters)?;
     rules(&model.tool_rules)?;
+    rules(&model.link_rules)?;
     term_files(model)?;
     rule_sets(model)?;
     ensure!(

@@ -36,6 +36,8 @@ mod judge;
 mod judge_providers;
 mod judged_prompts;
 mod limits;
+#[cfg(feature = "links")]
+mod links;
 mod lists;
 #[cfg(feature = "look-alikes")]
 mod look_alikes;

@@ -1,5 +1,8 @@
 //! The live checks of one stream.
 
+use std::collections::BTreeMap;
+
+use super::relay::Relay;
 use crate::check::{LiveCheck, LiveMode, Phase, Streaming, TextId};
 use crate::finding::Finding;
 use crate::screen::plan::{CheckRef, Checks};
@@ -9,8 +12,10 @@ use crate::wire::{Edit, Signals};
 pub(super) struct Running {
     pub(super) check: CheckRef,
     pub(super) mode: LiveMode,
-    /// It reads the text as it was written, and may edit it. Any other reads the result.
+    /// It may edit the text. Any other reads the result.
     edits: bool,
+    /// For each growing text that an earlier check may edit too.
+    relays: BTreeMap<TextId, Relay>,
     pub(super) scanner: Option<Box<dyn LiveCheck>>,
 }
 
@@ -28,6 +33,7 @@ impl Scanners {
                 check: check.clone(),
                 mode,
                 edits: check.phase() == Phase::Mask,
+                relays: BTreeMap::new(),
                 scanner: mode.scanner.map(|start| start(&checks.cx)),
             });
         }
@@ -44,14 +50,26 @@ impl Scanners {
     ) -> (Vec<Edit>, usize) {
         let mut edits = Vec::new();
         let mut settled = usize::MAX;
+        let mut is_first = true;
         for running in self.0.iter_mut().filter(|running| running.edits) {
-            if let Some(scanner) = running
-                .scanner
-                .as_mut()
-                .filter(|scanner| scanner.reads(about))
-            {
-                edits.extend(scanner.push(id, about, text, end));
-                settled = settled.min(scanner.settled(id));
+            let Some(scanner) = running.scanner.as_mut().filter(|it| it.reads(about)) else {
+                continue;
+            };
+            if is_first {
+                edits = scanner.push(id, about, text, end);
+                settled = scanner.settled(id);
+                is_first = false;
+                continue;
+            }
+            let relay = running.relays.entry(id).or_default();
+            let edited = relay.pass_on(text, &edits, settled);
+            for edit in scanner.push(id, about, &edited, end) {
+                edits.push(relay.written_edit(edit));
+            }
+            if end {
+                running.relays.remove(&id);
+            } else {
+                settled = relay.settle(scanner.settled(id));
             }
         }
         (edits, settled)
