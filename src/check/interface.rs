@@ -145,10 +145,12 @@ pub(crate) enum Streaming {
     Live(LiveMode),
 }
 
+type StartScanner = fn(&Context) -> Box<dyn LiveCheck>;
+
 #[derive(Clone, Copy)]
 pub(crate) struct LiveMode {
     /// Starts what reads the text as it arrives.
-    pub(crate) scanner: Option<fn(&Context) -> Box<dyn LiveCheck>>,
+    pub(crate) scanner: Option<StartScanner>,
     /// `Check::run` gets the whole answer when the provider has finished, and this waits for it.
     /// Its findings replace those of the scanner.
     pub(crate) at_end: Option<Withhold>,
@@ -160,7 +162,7 @@ pub(crate) struct LiveMode {
 
 impl LiveMode {
     /// All text waits until the scanner has settled it.
-    pub(crate) fn scanning(scanner: fn(&Context) -> Box<dyn LiveCheck>) -> Self {
+    pub(crate) fn scanning(scanner: StartScanner) -> Self {
         Self {
             scanner: Some(scanner),
             at_end: None,

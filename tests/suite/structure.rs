@@ -193,7 +193,7 @@ fn a_circle_and_an_upward_import_would_be_noticed() {
     let mut code = source();
     let added =
         "use crate::{body::GuardBody, pipeline::{run::run}}; fn f() { super::whole::screen() }";
-    code.get_mut(&["screen", "plan"].map(String::from).to_vec())
+    code.get_mut(["screen", "plan"].map(String::from).as_slice())
         .unwrap()
         .push_str(added);
     let imports = imports(&code);

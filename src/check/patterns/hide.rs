@@ -15,7 +15,7 @@ use super::tally::Tally;
 use super::values::{Position, TooMany, Values};
 use crate::check::interface::Checked;
 use crate::check::placeholders::table::Placeholders;
-use crate::finding::{Finding, Rank, id};
+
 use crate::secrets::{MASK, SECRET};
 use crate::text::Role;
 use crate::transcript::{TextRef, Transcript, join_overlaps};
@@ -51,7 +51,7 @@ pub(super) fn hide_values(
     transcript: &Transcript,
     tally: &mut Tally,
     checked: &mut Checked,
-) -> Result<(), Finding> {
+) -> Result<(), TooMany> {
     let hider = Hider {
         search,
         tally,
@@ -64,10 +64,7 @@ pub(super) fn hide_values(
             .unwrap_or_default(),
         places_left: FREE_PLACES + transcript.size() / BYTES_PER_PLACE,
     };
-    hider.hide(transcript, checked).map_err(|TooMany| {
-        let message = "The prompt was not checked: it holds more values than placeholders can hide in one call.";
-        Finding::new(Rank::NotChecked, id::FILTER, message)
-    })
+    hider.hide(transcript, checked)
 }
 
 impl Hider<'_> {

@@ -16,7 +16,7 @@ use self::search::Search;
 use self::tally::Tally;
 use super::interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Work};
 use super::searched::Latest;
-use crate::finding::id;
+use crate::finding::{Finding, Rank, id};
 use crate::policy::{FilterAction, FilterRule};
 use crate::transcript::Transcript;
 
@@ -43,8 +43,9 @@ impl Check for Patterns {
         let mut tally = Tally::default();
         let mut checked = Checked::default();
         if search.hides_values() {
-            if let Err(too_many) = hide::hide_values(&search, transcript, &mut tally, &mut checked)
-            {
+            if hide::hide_values(&search, transcript, &mut tally, &mut checked).is_err() {
+                let message = "The prompt was not checked: it holds more values than placeholders can hide in one call.";
+                let too_many = Finding::new(Rank::NotChecked, id::FILTER, message);
                 return Work::Done(vec![too_many].into());
             }
         } else {
