@@ -29,7 +29,7 @@ pub(super) struct CallFlags {
 }
 
 impl CallFlags {
-    pub(super) fn scope(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
+    pub(super) fn rules(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
         let mut context =
             ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
         if let Some(uid) = self.configuration {
@@ -41,9 +41,9 @@ impl CallFlags {
         if let Some(language) = &self.language {
             context = context.with_language(language);
         }
-        let scope = CallPolicy::new(policy.snapshot(), Some(context))?;
-        self.warn_of_unknown_names(scope.model());
-        Ok(scope)
+        let call = CallPolicy::new(policy.snapshot(), Some(context))?;
+        self.warn_of_unknown_names(call.model());
+        Ok(call)
     }
 
     /// A call may name all these, but at a terminal they are likely to be mistyped.

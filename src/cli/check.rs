@@ -35,7 +35,7 @@ impl Check {
                 warn(&warning);
             }
         }
-        let call = Arc::new(self.call.scope(&policy)?);
+        let call = Arc::new(self.call.rules(&policy)?);
         let mut lines = vec![
             format!("{} is valid.", self.call.policy.display()),
             String::new(),

@@ -62,12 +62,12 @@ impl Forwarder {
 
     async fn send_screened(
         &self,
-        scope: &CallPolicy,
+        call: &CallPolicy,
         head: Parts,
         body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
-        let sent = self.send(scope, head, body);
-        let Ok(response) = timeout(scope.model().limits.idle(), sent).await else {
+        let sent = self.send(call, head, body);
+        let Ok(response) = timeout(call.model().limits.idle(), sent).await else {
             return Err(Rejection::bad_answer(Unreadable::Stalled));
         };
         let response = response?;
@@ -82,17 +82,17 @@ impl Forwarder {
         mut head: Parts,
         body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
-        let scope = CallPolicy::new(self.policy.snapshot(), head.extensions.remove())?;
-        let idle = scope.model().limits.idle();
+        let call = CallPolicy::new(self.policy.snapshot(), head.extensions.remove())?;
+        let idle = call.model().limits.idle();
         let response = if is_small(&body) {
             let body = timeout(idle, body.collect())
                 .await
                 .map_err(|_| late_request())?;
             let body = body.map_err(|_| broken_request())?.to_bytes();
-            let sent = timeout(idle, self.send(&scope, head, body.into())).await;
+            let sent = timeout(idle, self.send(&call, head, body.into())).await;
             sent.map_err(|_| silent_provider())??
         } else {
-            self.send_upload(&scope, head, body).await?
+            self.send_upload(&call, head, body).await?
         };
         let (head, body) = response.into_parts();
         let body = Download::new(body, idle);
@@ -108,15 +108,15 @@ impl Forwarder {
     /// Sends a body on as it arrives. That may take `idle_secs`, and the provider has as long again to answer.
     async fn send_upload(
         &self,
-        scope: &CallPolicy,
+        call: &CallPolicy,
         head: Parts,
         body: GuardBody,
     ) -> Result<Response<Incoming>, Rejection> {
-        let idle = scope.model().limits.idle();
+        let idle = call.model().limits.idle();
         let deadline = Instant::now() + idle;
         let upload = Upload::new(body, deadline);
         let progress = upload.progress.clone();
-        let mut sending = std::pin::pin!(self.send(scope, head, GuardBody::new(upload)));
+        let mut sending = std::pin::pin!(self.send(call, head, GuardBody::new(upload)));
         let mut sent = timeout_at(deadline, &mut sending).await;
         if sent.is_err()
             && let Progress::Ended(end) = progress.get()
@@ -134,11 +134,11 @@ impl Forwarder {
 
     async fn send(
         &self,
-        scope: &CallPolicy,
+        call: &CallPolicy,
         mut head: Parts,
         body: GuardBody,
     ) -> Result<Response<Incoming>, Rejection> {
-        head.uri = target(scope, &head.uri)?;
+        head.uri = target(call, &head.uri)?;
         head.version = Version::HTTP_11;
         // The layer lets an upgrade through only on a `pass_through` path.
         let upgrade = take_upgrade(&mut head);
@@ -150,7 +150,7 @@ impl Forwarder {
         }
 
         let sent = self.client.send(Request::from_parts(head, body)).await;
-        let mut response = sent.map_err(|error| unreachable_provider(scope, &error))?;
+        let mut response = sent.map_err(|error| unreachable_provider(call, &error))?;
         hop_by_hop::strip(response.headers_mut());
         *response.version_mut() = Version::HTTP_11;
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -159,7 +159,7 @@ impl Forwarder {
             };
             hop_by_hop::set_upgrade(response.headers_mut(), protocol);
             let provider = hyper::upgrade::on(&mut response);
-            let idle = scope.model().limits.idle();
+            let idle = call.model().limits.idle();
             tokio::spawn(tunnel::run(
                 caller,
                 provider,
@@ -177,13 +177,13 @@ fn take_upgrade(head: &mut Parts) -> Option<(HeaderValue, OnUpgrade)> {
     Some((protocol.clone(), caller))
 }
 
-fn unreachable_provider(scope: &CallPolicy, error: &dyn Error) -> Rejection {
+fn unreachable_provider(call: &CallPolicy, error: &dyn Error) -> Rejection {
     let cause = error.source();
     // A body that fails is the caller's fault.
     let hyper_error = cause.and_then(|cause| cause.downcast_ref::<hyper::Error>());
     if !hyper_error.is_some_and(hyper::Error::is_user) {
         let cause = cause.map(|cause| format!("{cause:?}"));
-        let correlation_id = scope.context.correlation_id();
+        let correlation_id = call.context.correlation_id();
         tracing::warn!(?correlation_id, cause, "the provider cannot be reached");
     }
     failed_provider("The provider cannot be reached.").transient()
@@ -214,9 +214,9 @@ fn broken_request() -> Rejection {
     Rejection::bad_request(StatusCode::BAD_REQUEST, "The request's body broke off.")
 }
 
-fn target(scope: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
+fn target(call: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
     let refuse = |message: &str| Rejection::bad_request(StatusCode::BAD_REQUEST, message);
-    let Some(provider) = scope.own().and_then(|own| scope.model().provider_of(own)) else {
+    let Some(provider) = call.own().and_then(|own| call.model().provider_of(own)) else {
         return Err(refuse(
             "The call has no configuration with a `provider` to send it to.",
         ));

@@ -65,8 +65,8 @@ struct Scanned {
 
 impl Scan {
     pub(super) async fn run(self) -> Result<ExitCode, BoxError> {
-        let scope = Arc::new(self.call.scope(&Policy::load(&self.call.policy)?)?);
-        if scope.sides().next().is_none() && scope.model().has_rules() {
+        let call = Arc::new(self.call.rules(&Policy::load(&self.call.policy)?)?);
+        if call.sides().next().is_none() && call.model().has_rules() {
             return Err(
                 "no list or judge would apply, since the policy has no default_configuration; add --configuration"
                     .into(),
@@ -77,7 +77,7 @@ impl Scan {
         } else {
             Stage::Answer
         };
-        let checks = Plan::full().checks(&scope, stage);
+        let checks = Plan::full().checks(&call, stage);
         // It draws on a terminal only.
         let progress = if self.files.len() > 1 {
             ProgressBar::new(self.files.len() as u64)
@@ -136,8 +136,8 @@ fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
 }
 
 async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
-    let (scope, stage) = (&checks.cx.policy, checks.cx.stage);
-    let limits = scope.model().limits;
+    let (call, stage) = (&checks.cx.policy, checks.cx.stage);
+    let limits = call.model().limits;
     let original = read(
         file,
         if stage == Stage::Prompt {
@@ -178,7 +178,7 @@ async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
             &findings,
         ),
         text,
-        too_short_to_judge: stage == Stage::Answer && is_too_short(scope, &transcript),
+        too_short_to_judge: stage == Stage::Answer && is_too_short(call, &transcript),
         message: rejection.as_ref().map(Rejection::to_string),
         rejection,
     })
