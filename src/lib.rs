@@ -1,8 +1,9 @@
 //! LLM guardrails as composable tower layers.
 //!
-//! One layer masks secrets in prompts and answers, enforces term lists, asks judge models about prose rules, and holds
-//! or live-screens streams. It reads OpenAI's, Anthropic's, Gemini's and Ollama's formats by their paths, and your own
-//! by a [`Dialect`]. Three principles hold throughout:
+//! One layer masks secrets or hides customer data behind placeholders, enforces term lists, limits tool calls and links,
+//! asks judge models about prose rules, and holds or live-screens streams. It reads OpenAI's, Anthropic's, Gemini's,
+//! Ollama's and Bedrock's formats and MCP by their paths, and your own by a [`Dialect`]. Three principles hold
+//! throughout:
 //!
 //! 1. A ban can be added, never dropped. Of two rules that apply, the stricter one wins.
 //! 2. Text that nobody could check has not passed.
