@@ -200,7 +200,10 @@ impl SuspendedCall {
         }
         if let Some(answer) = suspension.answer {
             call.answer = answer.texts;
-            call.tool_calls = answer.tool_calls;
+            // A tool's result has no calls, and is shown with the one that it answers.
+            if !answer.tool_calls.is_empty() {
+                call.tool_calls = answer.tool_calls;
+            }
             call.saved_answer = Some(answer.saved);
         }
         call

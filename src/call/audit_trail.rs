@@ -9,6 +9,9 @@ use crate::io::headers::request_id;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::{HintKind, Stage};
 
+/// The most hints that the report keeps of a stream of messages, which may never end.
+const MAX_MESSAGE_HINTS: usize = 64;
+
 impl Call {
     /// Audits the hints of a stage that passed, and puts them in the report.
     pub(crate) fn pass(&self, stage: Stage, findings: &[Finding]) {
@@ -27,6 +30,23 @@ impl Call {
         drop(entries);
         self.audit_hints(stage, &new);
         self.state().ending = Ending::Passed;
+    }
+
+    /// The same for one of an answer's messages. What became of the others stays on record.
+    pub(crate) fn pass_message(&self, findings: &[Finding]) {
+        let mut entries = self.report.entries();
+        for hint in findings.iter().map(Finding::for_caller) {
+            let hints = &mut entries.answer_hints;
+            if hints.len() < MAX_MESSAGE_HINTS && !hints.contains(&hint) {
+                hints.push(hint);
+            }
+        }
+        let has_passed = entries.rejection.is_none();
+        drop(entries);
+        self.audit_hints(Stage::Answer, findings);
+        if has_passed {
+            self.state().ending = Ending::Passed;
+        }
     }
 
     /// Makes a rejection the call's outcome, and audits it. `findings` are what led to it, if any did.

@@ -86,10 +86,11 @@ impl Call {
     pub(crate) fn new(
         number: u64,
         handle: &Policy,
-        policy: CallPolicy,
+        mut policy: CallPolicy,
         route: Route,
         request: &Parts,
     ) -> Self {
+        policy.has_messages = route.has_messages();
         Self {
             number,
             handle: handle.clone(),
@@ -175,7 +176,7 @@ impl Call {
             .policy
             .own()
             .is_some_and(|own| own.on_block == OnBlock::Reply);
-        wants_it && self.route.endpoint == Endpoint::Generate
+        wants_it && self.route.endpoint == Endpoint::Generate && !self.route.has_messages()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rank};
 use crate::guardrail::{InputGuardrail, OutputGuardrail};
 use crate::text::Content;
 use crate::transcript::Transcript;
-use crate::verdict::{Stage, Verdict};
+use crate::verdict::Verdict;
 
 type Decide = dyn Fn(Content) -> BoxFuture<'static, Result<Verdict, BoxError>> + Send + Sync;
 
@@ -70,9 +70,10 @@ impl Check for Custom {
         let content = Content::new(cx.policy.context.clone(), stage, transcript.to_texts());
         let verdict = (self.decide)(content);
         let id = self.id.clone();
-        Work::Pending(Box::pin(
-            async move { Ok(checked(&id, stage, verdict.await?)) },
-        ))
+        let ignores_retry = cx.policy.ignores_retry(stage);
+        Work::Pending(Box::pin(async move {
+            Ok(checked(&id, ignores_retry, verdict.await?))
+        }))
     }
 
     fn may_retry(&self, _: &Context) -> bool {
@@ -80,11 +81,11 @@ impl Check for Custom {
     }
 }
 
-fn checked(id: &str, stage: Stage, verdict: Verdict) -> Checked {
+fn checked(id: &str, ignores_retry: bool, verdict: Verdict) -> Checked {
     let (rank, messages) = match verdict {
         Verdict::Allow { hints } => (Rank::Hint, hints),
         Verdict::Deny { message } => (Rank::Deny, vec![message]),
-        Verdict::Retry { .. } if stage == Stage::Prompt => return Checked::default(),
+        Verdict::Retry { .. } if ignores_retry => return Checked::default(),
         Verdict::Retry { message } => (Rank::Retry, vec![message]),
         Verdict::RequireApproval { message } => (Rank::Approval, vec![message]),
         Verdict::Redact { redaction } => {

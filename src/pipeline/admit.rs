@@ -14,6 +14,7 @@ use crate::call::{Call, Ending, LayerConfig, Report};
 use crate::context::ProviderCallContext;
 use crate::io::body_reader::BodyReader;
 use crate::io::headers::{ask_for_plain, body_changed, is_encoded, strip_private};
+use crate::io::offload::offload;
 use crate::memory::Reservation;
 use crate::policy::{CallPolicy, Limits, Snapshot};
 use crate::random;
@@ -207,9 +208,17 @@ async fn begin(
     let Arrival {
         number,
         snapshot,
-        route,
+        mut route,
         mut joined,
     } = arrival;
+    if let Some(opening) = route.opening(request) {
+        let (reader, size) = (route.clone(), body.len());
+        let sent = (route.endpoint != Endpoint::Fetch).then(|| body.clone());
+        match offload(size, move || reader.read_exchange(opening, sent)).await {
+            Ok(exchange) => route.exchange = exchange,
+            Err(fault) => return refuse(&route, unreadable(Stage::Prompt, fault)),
+        }
+    }
     let mut approval = None;
     if let Some(store) = &layer.store {
         approval = Some(approval::begin(store, request, &body).await);

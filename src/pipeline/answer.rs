@@ -9,6 +9,7 @@ use http_body::Body;
 use super::buffered::{self, Next};
 use super::event_reader::EventReader;
 use super::inner_service::InnerService;
+use super::messages::{self, Server};
 use super::receipt::{self, Receipted};
 use super::respond::reject_unreadable;
 use super::{live, provider_error};
@@ -27,7 +28,7 @@ use crate::wire::{Endpoint, Framing, Unreadable, grpc_failed};
 /// The head of a held stream, as soon as the provider has sent it.
 pub(super) type PendingHead = Arc<Mutex<Option<(response::Parts, Framing)>>>;
 
-pub(super) async fn call_with_retry<E>(
+pub(super) async fn call_with_retry<E: Send + 'static>(
     call: Arc<Call>,
     mut inner: Box<dyn InnerService<E>>,
     mut request: Box<request::Parts>,
@@ -38,7 +39,10 @@ pub(super) async fn call_with_retry<E>(
     let resumed = call.approval.get().and_then(|state| state.resumed.as_ref());
     let mut saved = resumed.and_then(|resumed| resumed.saved_answer());
     let mut request_for_retry = None;
-    if saved.is_none()
+    let mut request_for_refusals = None;
+    if call.route.has_messages() {
+        request_for_refusals = Some(request.clone());
+    } else if saved.is_none()
         && call.answer_checks().may_retry()
         && !Box::pin(is_stored_by_provider(&call, &body)).await
     {
@@ -66,6 +70,13 @@ pub(super) async fn call_with_retry<E>(
             Receipted::Screened(response) => return Ok(response),
             Receipted::Unscreened(response) => response,
         };
+        if let Some(request) = request_for_refusals.take()
+            && response.status().is_success()
+            && response.extensions().get::<Rejection>().is_none()
+        {
+            let server = Server::new(inner, request);
+            return Ok(Box::pin(messages::screen_answer(&call, response, server)).await);
+        }
         let may_retry = request_for_retry.is_some();
         let next = Box::pin(screen_response(&call, response, may_retry, &pending_head)).await;
         match (next, request_for_retry.take()) {

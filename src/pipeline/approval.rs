@@ -17,7 +17,7 @@ use crate::approval::{
     Suspension,
 };
 use crate::body::GuardBody;
-use crate::call::{ApprovalState, Call};
+use crate::call::{ApprovalState, Call, RequestText};
 use crate::context::ProviderCallContext;
 use crate::finding::{Finding, Rank, id};
 use crate::io::fingerprint::{Fingerprint, has_credential};
@@ -26,10 +26,11 @@ use crate::io::offload::offload;
 use crate::policy::Snapshot;
 use crate::random;
 use crate::rejection::{Rejection, RejectionCode};
-use crate::screen::mask_for_reviewer;
+use crate::screen::{mask_for_reviewer, mask_only};
 use crate::text::Text;
 use crate::transcript::{ToolCall, Transcript};
 use crate::verdict::Stage;
+use crate::wire::Unreadable;
 
 /// A store that takes longer is down.
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -145,7 +146,7 @@ pub(super) async fn stop(
 }
 
 /// Saves the call, and returns its id once it is durable.
-async fn suspend(
+pub(super) async fn suspend(
     call: &Arc<Call>,
     state: &ApprovalState,
     findings: &[Finding],
@@ -172,7 +173,7 @@ async fn suspend(
     let (prompt, requested_calls, answer) = offload(size, move || {
         let answer =
             answer.map(|(headers, transcript)| suspended_answer(&shared, &headers, &transcript));
-        match request_text::read(&shared, prompt) {
+        match masked_prompt(&shared, prompt) {
             Ok(prompt) => (
                 for_reviewer(&shared, &prompt),
                 saved_calls(&shared, &prompt),
@@ -207,6 +208,16 @@ async fn suspend(
     )
     .await?;
     Ok(id)
+}
+
+/// The arguments in a message go to the server with their secrets, so those are masked only now.
+fn masked_prompt(call: &Call, prompt: RequestText) -> Result<Box<Transcript>, Unreadable> {
+    if !call.route.has_messages() {
+        return request_text::read(call, prompt);
+    }
+    let (body, limit) = (prompt.body.unwrap_or_default(), call.limits().request_bytes);
+    let event = call.route.read_prompt(body, limit, false)?;
+    Ok(mask_only(&call.answer_checks(), event).transcript)
 }
 
 fn suspended_answer(call: &Call, headers: &HeaderMap, transcript: &Transcript) -> SuspendedAnswer {

@@ -17,6 +17,7 @@ mod inner_layers;
 mod inner_service;
 mod keep_alive;
 mod live;
+mod messages;
 #[cfg(not(feature = "cache"))]
 mod no_cache;
 mod prompt;

@@ -35,6 +35,7 @@ pub(super) async fn screen_request<E>(
 ) -> Result<Bytes, Box<Response<GuardBody>>> {
     let text = request_text::of(call, &request.uri, body.clone());
     if text.body.is_none() && text.query.is_none() {
+        call.route.mirror_body(&mut request.headers, &body, &body);
         return Ok(body);
     }
     let already_run = prompt_plan::already_run(call, &text);
@@ -56,7 +57,8 @@ pub(super) async fn screen_request<E>(
         .await
         .map_err(refuse)?;
     call.state().prompt_signals = Some(transcript.queue[0].event.signals);
-    drop(body);
+    // Only headers that repeat the body need it as it was written.
+    let written = Some(body).filter(|_| call.route.has_messages());
 
     let mut screened = screen_with(call, &plan, transcript).await;
     if matches!(
@@ -99,7 +101,20 @@ pub(super) async fn screen_request<E>(
     }
     call.pass(Stage::Prompt, &findings);
     prompt_plan::note_passed(call, &text, &plan, already_run);
-    Ok(text.body.unwrap_or_default())
+    let body = text.body.unwrap_or_default();
+    if let Some(written) = written {
+        Box::pin(mirror_body(call, request, written, body.clone())).await;
+    }
+    Ok(body)
+}
+
+async fn mirror_body(call: &Arc<Call>, request: &mut Parts, written: Bytes, screened: Bytes) {
+    let (call, mut headers) = (call.clone(), std::mem::take(&mut request.headers));
+    request.headers = offload(written.len(), move || {
+        call.route.mirror_body(&mut headers, &written, &screened);
+        headers
+    })
+    .await;
 }
 
 async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> Screened {
@@ -109,7 +124,7 @@ async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> S
     } else {
         plan.checks(&call.policy, Stage::Prompt)
     };
-    checks.cx.only_filters = is_embedding;
+    checks.cx.only_filters = is_embedding || transcript.queue[0].event.signals.holds_arguments;
     checks.cx.placeholders = call.placeholders();
     let mut screened = screen(&checks, transcript).await;
     if let Some(placeholders) = screened.placeholders.take() {

@@ -29,6 +29,11 @@ pub(crate) fn reject(
     findings: &[Finding],
 ) -> Response<GuardBody> {
     call.audit_rejection(&rejection, findings);
+    worded(call, rejection)
+}
+
+/// The response for a rejection that is already on record.
+pub(super) fn worded(call: &Call, rejection: Rejection) -> Response<GuardBody> {
     let mut response = match as_reply(call, &rejection) {
         Some(reply) => reply,
         None => call.route.reject(rejection).map(GuardBody::from),

@@ -8,6 +8,7 @@ use http::request::Parts;
 
 use super::admit::{Admission, admit};
 use super::inner_service::InnerService;
+use super::messages::{Server, answer_refused_responses};
 use super::respond::with_report;
 use super::{keep_alive, prompt, prompt_plan, receipt, restore};
 use crate::body::GuardBody;
@@ -31,7 +32,12 @@ pub(crate) async fn run<E: Send + 'static>(
         let screening = prompt::screen_request(&call, &plan, &mut *inner, &mut request, body);
         body = match Box::pin(screening).await {
             Ok(body) => body,
-            Err(rejection) => return Ok(with_report(&call, *rejection)),
+            Err(rejection) => {
+                if call.route.has_messages() {
+                    Box::pin(answer_refused_responses(&call, Server::new(inner, request))).await;
+                }
+                return Ok(with_report(&call, *rejection));
+            }
         };
     }
     let mut response = answer(&call, &layer, inner, request, body).await?;

@@ -24,6 +24,9 @@ const MAX_FURTHER: usize = 64;
 pub(crate) struct CallPolicy {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) context: ProviderCallContext,
+    /// The call carries messages to and from a server, and no model answers it. So no text is a
+    /// finished answer or a step's conversation, nothing can be asked again, and nothing is restored.
+    pub(crate) has_messages: bool,
     /// Places in the model. The own configuration, if there is one, comes first.
     sides: Vec<usize>,
     has_own: bool,
@@ -151,6 +154,7 @@ impl CallPolicy {
         Ok(Self {
             sides: uids.map(|uid| snapshot.places[uid]).collect(),
             has_own: own.is_some(),
+            has_messages: false,
             on_prompt: lists_at(Stage::Prompt, model, &lists),
             on_answer: lists_at(Stage::Answer, model, &lists),
             lists,
@@ -186,6 +190,7 @@ impl CallPolicy {
                 let checks_required = is_stated
                     && stage == Stage::Answer
                     && !self.is_tool_step()
+                    && !self.has_messages
                     && !terms.required_indices.is_empty();
                 List {
                     number,
@@ -205,7 +210,9 @@ impl CallPolicy {
                 settings,
                 compiled: &self.snapshot.filters[applied.number],
                 action: match settings.action {
-                    FilterAction::Placeholder if !applied.is_own => FilterAction::Mask,
+                    FilterAction::Placeholder if !applied.is_own || self.has_messages => {
+                        FilterAction::Mask
+                    }
                     action => action,
                 },
             }
@@ -287,8 +294,13 @@ impl CallPolicy {
                 .all(|side| side.skip.iter().any(|id| id == guardrail))
     }
 
+    /// Whether a wish for another answer means nothing at this stage.
+    pub(crate) fn ignores_retry(&self, stage: Stage) -> bool {
+        stage == Stage::Prompt && !self.has_messages
+    }
+
     pub(crate) fn is_tool_step(&self) -> bool {
-        self.context.read_tools().is_some()
+        self.context.read_tools().is_some() && !self.has_messages
     }
 
     pub(crate) fn only_reads(&self, tool: &str) -> bool {

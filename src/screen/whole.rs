@@ -151,6 +151,11 @@ impl Screened {
                 .findings
                 .push(check.not_checked(cx, "would change too many places"));
         }
+        for finding in &mut checked.findings {
+            if finding.rank == Rank::Retry && cx.policy.has_messages {
+                finding.rank = Rank::Deny;
+            }
+        }
         self.findings.append(&mut checked.findings);
         if self.transcript.apply(checked.edits) && checked.redactions.is_empty() {
             checked

@@ -36,6 +36,11 @@ pub(crate) struct About<'a> {
 }
 
 impl About<'_> {
+    /// Whether a filter may mask it. A model's arguments to a tool stay as they are; a caller's do not.
+    pub(crate) fn may_be_filtered(&self) -> bool {
+        self.tool.is_none() || self.role == Role::User
+    }
+
     pub(crate) fn tool_name(&self) -> &str {
         self.tool.map_or("", |tool| &tool.name)
     }

@@ -16,8 +16,12 @@ pub(crate) struct Turn {
 
 impl Transcript {
     /// The turns that hold text, with what `mask` makes of each tool's argument and its key.
-    /// The request's settings are no turn.
-    pub(crate) fn turns(&self, mask: impl for<'t> Fn(&str, &'t str) -> Cow<'t, str>) -> Vec<Turn> {
+    /// The request's settings are no turn. With `all_are_arguments`, every text counts as an argument.
+    pub(crate) fn turns(
+        &self,
+        all_are_arguments: bool,
+        mask: impl for<'t> Fn(&str, &'t str) -> Cow<'t, str>,
+    ) -> Vec<Turn> {
         let last_of_the_model = self.last_turn_of_the_model();
         let mut turns: Vec<Turn> = Vec::new();
         let mut previous: Option<&Lane> = None;
@@ -27,7 +31,7 @@ impl Transcript {
             if !is_said || key.role == Role::Other {
                 continue;
             }
-            let text = readable(lane, &mask);
+            let text = readable(lane, all_are_arguments || lane.tool.is_some(), &mask);
             let same_turn =
                 previous.filter(|it| (it.key.choice, it.key.role) == (key.choice, key.role));
             if let (Some(previous), Some(turn)) = (same_turn, turns.last_mut()) {
@@ -51,9 +55,12 @@ impl Transcript {
 }
 
 /// JSON keeps its keys and its shape but loses its escapes, so that a passage can be quoted from it.
-fn readable(lane: &Lane, mask: &impl for<'t> Fn(&str, &'t str) -> Cow<'t, str>) -> String {
+fn readable(
+    lane: &Lane,
+    is_call: bool,
+    mask: &impl for<'t> Fn(&str, &'t str) -> Cow<'t, str>,
+) -> String {
     let written = lane.current();
-    let is_call = lane.tool.is_some();
     if !lane.is_json && is_call {
         return mask("", written).into_owned();
     }

@@ -255,9 +255,11 @@ pub(crate) struct Signals {
     pub(crate) names_provider_state: bool,
     /// The provider adds the prompt and its answer to a conversation, so asking again would repeat the turn.
     pub(crate) is_stored_by_provider: bool,
+    /// The prompt's texts are arguments that must stay functional, so only a filter may change them.
+    pub(crate) holds_arguments: bool,
 }
 
-/// Where the top-level member `guardrails` of a JSON object goes.
+/// Where the member `guardrails` of a JSON object goes.
 pub(crate) struct HintSlot {
     /// The bytes that it replaces.
     pub(super) range: Range<usize>,
@@ -270,6 +272,11 @@ pub(super) enum HintPlace {
     LastMember,
     /// The object has such a member already, whose value is replaced.
     Value,
+    /// In an object of its own, which becomes the last or the only member under this key.
+    NewObject {
+        key: &'static str,
+        is_only: bool,
+    },
 }
 
 /// Edits a message of a binary format, where nothing can be spliced.

@@ -21,7 +21,9 @@ mod usage;
 pub use dialect::DialectError;
 #[cfg(feature = "grpc")]
 pub use dialect::GrpcMethod;
-pub(crate) use dialect::{Endpoint, add_grpc_hints, grpc_failed, rewrite_grpc_message};
+pub(crate) use dialect::{
+    Endpoint, Envelope, MessageKind, add_grpc_hints, grpc_failed, rewrite_grpc_message,
+};
 pub(crate) use event::{Close, Continuity, Event, LaneKey, LaneKind, Piece, Signals, Slot, Span};
 pub(crate) use framing::{Framing, Sent};
 pub(crate) use json::{
@@ -29,7 +31,10 @@ pub(crate) use json::{
 };
 
 pub use route::Dialect;
-pub(crate) use route::{Begun, Reader, Route, RouteDecision, Routing};
+pub(crate) use route::{
+    Begun, Message, MessageEvent, MessageEvents, Reader, Route, RouteDecision, Routing,
+    join_messages,
+};
 pub(crate) use splice::{Edit, Rewrite, StringEditor, splice_text};
 pub(crate) use unreadable::Unreadable;
 pub(crate) use usage::add_usage;

@@ -158,14 +158,19 @@ impl Event {
 }
 
 fn hints_edit(slot: &HintSlot, hints: &[Hint]) -> Edit {
-    let key = match slot.place {
-        HintPlace::OnlyMember => "\"guardrails\":",
-        HintPlace::LastMember => ",\"guardrails\":",
-        HintPlace::Value => "",
+    let value = format!("{{\"hints\":{}}}", to_json(&hints));
+    let with = match slot.place {
+        HintPlace::OnlyMember => format!("\"guardrails\":{value}"),
+        HintPlace::LastMember => format!(",\"guardrails\":{value}"),
+        HintPlace::Value => value,
+        HintPlace::NewObject { key, is_only } => {
+            let comma = if is_only { "" } else { "," };
+            format!("{comma}\"{key}\":{{\"guardrails\":{value}}}")
+        }
     };
     Edit {
         range: slot.range.clone(),
-        with: format!("{key}{{\"hints\":{}}}", to_json(&hints)),
+        with,
     }
 }
 

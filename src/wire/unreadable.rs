@@ -22,6 +22,8 @@ pub(crate) enum Unreadable {
     Shape,
     /// It has none of the paths of an application's own dialect.
     NoPath,
+    /// It is an array of messages, under a revision that has none.
+    Batch,
     Encoded,
     /// A binary frame has a wrong checksum, length or header.
     BadFrame,
@@ -52,6 +54,7 @@ impl fmt::Display for Unreadable {
             Self::TokenIds => "it holds token ids in place of text",
             Self::Shape => "it does not have the shape of the dialect that its path stands for",
             Self::NoPath => "it has none of the JSON paths that its dialect names",
+            Self::Batch => "it is a batch, which its protocol revision does not have",
             Self::Encoded => "it has a content encoding that is not decoded here",
             Self::BadFrame => "one of its frames has a wrong checksum, length or header",
             Self::Cut => "it ended before it was complete",

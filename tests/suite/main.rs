@@ -42,6 +42,9 @@ mod lists;
 #[cfg(feature = "look-alikes")]
 mod look_alikes;
 mod matching;
+mod mcp;
+mod mcp_rules;
+mod mcp_streams;
 mod own_routes;
 mod personal_data;
 mod placeholders;

@@ -28,7 +28,9 @@ pub(super) fn of(policy: &CallPolicy, transcript: &Transcript) -> Vec<Arc<Subjec
 
 /// A prompt's turns of every role, as a judge may read them.
 pub(crate) fn conversation(policy: &CallPolicy, prompt: &Transcript) -> Vec<Turn> {
-    prompt.turns(|key, argument| policy.snapshot.detector.mask_member(key, argument))
+    prompt.turns(policy.has_messages, |key, argument| {
+        policy.snapshot.detector.mask_member(key, argument)
+    })
 }
 
 /// A prompt's user turns and tool results.

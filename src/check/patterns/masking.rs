@@ -114,7 +114,7 @@ pub(super) fn wishes(
         }
         match action {
             FilterAction::Placeholder => wishes.placeholder.push(filter.number),
-            FilterAction::Mask if about.tool.is_none() => {
+            FilterAction::Mask if about.may_be_filtered() => {
                 wishes.mask = wishes.mask.or(Some(filter.number))
             }
             FilterAction::Mask => {}

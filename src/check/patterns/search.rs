@@ -104,10 +104,10 @@ impl Search {
             .find(|filter| filter.number == number)
     }
 
-    /// A tool's arguments must stay functional, so they are read only by filters that do not mask.
+    /// A model's arguments to a tool must stay functional, so they are read only by filters that do not mask.
     pub(super) fn reads(&self, about: &About<'_>) -> bool {
         match about.kind {
-            _ if about.tool.is_none() => true,
+            _ if about.may_be_filtered() => true,
             LaneKind::Tool => {
                 self.searches(about) && self.has_action(|action| action != FilterAction::Mask)
             }

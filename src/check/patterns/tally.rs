@@ -7,7 +7,6 @@ use crate::check::searched::EARLIER_TURN;
 use crate::finding::{Finding, Rank, id};
 use crate::policy::{FilterAction, FilterRule};
 use crate::transcript::About;
-use crate::verdict::Stage;
 
 /// By a kind's index.
 type Counts = BTreeMap<usize, usize>;
@@ -53,7 +52,7 @@ impl Tally {
                 continue;
             };
             let rank = match filter.action {
-                FilterAction::Retry if stage == Stage::Prompt => continue,
+                FilterAction::Retry if search.cx.policy.ignores_retry(stage) => continue,
                 FilterAction::Retry => Rank::Retry,
                 FilterAction::Approval => Rank::Approval,
                 FilterAction::Report => Rank::Hint,

@@ -20,7 +20,7 @@ pub(super) fn findings(
     for list in policy.lists(stage) {
         let terms = spellings(faults, list.number, Use::Forbidden, &list.terms.forbidden);
         let missing = spellings(faults, list.number, Use::Required, &list.terms.required);
-        if let Some(rank) = rank(list.settings.action, stage)
+        if let Some(rank) = rank(list.settings.action, policy.ignores_retry(stage))
             && (!terms.is_empty() || !missing.is_empty())
         {
             let mut sentences = Vec::new();
@@ -45,10 +45,10 @@ pub(super) fn findings(
     findings
 }
 
-fn rank(action: Action, stage: Stage) -> Option<Rank> {
+fn rank(action: Action, ignores_retry: bool) -> Option<Rank> {
     match action {
         Action::Block => Some(Rank::Deny),
-        Action::Retry if stage == Stage::Prompt => None,
+        Action::Retry if ignores_retry => None,
         Action::Retry => Some(Rank::Retry),
         Action::Approval => Some(Rank::Approval),
         Action::Report => Some(Rank::Hint),

@@ -24,6 +24,7 @@ pub(crate) const API: Api = Api {
     prompt,
     embedding,
     answer,
+    messaging: None,
     replier: Replier {
         whole: whole_reply,
         note,

@@ -371,6 +371,32 @@ impl<'a> SpanCollector<'a> {
         });
     }
 
+    /// Hints go into the object that is the member `key` of `parent`, which is added if need be.
+    pub(crate) fn hints_under(&mut self, parent: Option<Value<'_>>, key: &'static str) {
+        self.event.hint_slot = None;
+        let Some(parent) = parent.filter(|parent| parent.kind() == Type::Object) else {
+            return;
+        };
+        let Some((_, object)) = parent.entries().find(|(name, _)| name == key) else {
+            let brace = parent.range().end - 1;
+            let is_only = parent.is_empty();
+            self.event.hint_slot = Some(HintSlot {
+                range: brace..brace,
+                place: HintPlace::NewObject { key, is_only },
+            });
+            return;
+        };
+        match object.entries().find(|(name, _)| name == "guardrails") {
+            Some((_, earlier)) => {
+                self.event.hint_slot = Some(HintSlot {
+                    range: earlier.range(),
+                    place: HintPlace::Value,
+                })
+            }
+            None => self.hints_in(object),
+        }
+    }
+
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial

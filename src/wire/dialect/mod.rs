@@ -17,6 +17,8 @@ pub(super) mod gemini;
 mod grpc;
 mod grpc_status;
 mod keys;
+pub(super) mod mcp;
+mod messaging;
 pub(super) mod ollama;
 mod paths;
 #[cfg(feature = "grpc")]
@@ -37,6 +39,8 @@ pub use grpc::GrpcMethod;
 pub(super) use grpc::Methods as GrpcMethods;
 pub(crate) use grpc_status::{add_grpc_hints, grpc_failed, rewrite_grpc_message};
 pub(super) use grpc_status::{rejection_metadata, reply_trailers};
+pub(crate) use messaging::{Envelope, MessageKind};
+pub(super) use messaging::{Messaging, Versions};
 pub(super) use paths::Paths;
 pub(super) use reply::{Progress, Reply, short_name};
 pub(super) use table::APIS;

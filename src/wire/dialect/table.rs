@@ -1,7 +1,7 @@
 //! The list of built-in dialects.
 
 use super::api::Api;
-use super::{anthropic, bedrock, bedrock_invoke, chat, gemini, ollama, responses};
+use super::{anthropic, bedrock, bedrock_invoke, chat, gemini, mcp, ollama, responses};
 
 /// A request's path is looked up in each of these.
 pub(crate) const APIS: &[&Api] = &[
@@ -9,6 +9,7 @@ pub(crate) const APIS: &[&Api] = &[
     &responses::API,
     &anthropic::API,
     &gemini::API,
+    &mcp::API,
     &ollama::API,
     &bedrock::API,
     &bedrock_invoke::API,

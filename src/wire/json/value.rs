@@ -155,6 +155,11 @@ impl<'a> Value<'a> {
             .any(|node| node.kind(self.document.text.as_bytes()) == kind)
     }
 
+    /// Whether its document is already known to be unreadable.
+    pub(crate) fn has_fault(self) -> bool {
+        self.document.fault().is_some()
+    }
+
     fn doubt_if(self, ambiguous: bool) {
         if ambiguous {
             self.document.fault.set(Some(Unreadable::Ambiguous));

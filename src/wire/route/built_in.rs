@@ -29,6 +29,21 @@ pub(super) fn claim(
     None
 }
 
+/// The dialect of messages whose endpoint this is. Where a plain `GET` may be for a page, it is one
+/// unless it asks for that dialect's stream.
+pub(super) fn messaging_at(request: &RequestFacts<'_>, has_pages: bool) -> Option<&'static Api> {
+    for &api in APIS {
+        if let Some(messaging) = api.messaging
+            && request.path.ends_with(messaging.suffix)
+        {
+            let may_be_page = request.is_fetch() && (has_pages || is_listing(request));
+            let is_page = may_be_page && !(messaging.asks_for_stream)(request.headers);
+            return (!is_page).then_some(api);
+        }
+    }
+    None
+}
+
 /// The dialect whose prompts the path takes.
 fn prompted_at(path: &str) -> Option<(&'static Api, Endpoint)> {
     let mut found = None;

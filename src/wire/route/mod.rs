@@ -3,7 +3,10 @@
 mod aws_events;
 mod begun;
 mod built_in;
+mod exchange;
 mod facts;
+mod message_events;
+mod messages;
 mod model;
 mod own_events;
 mod path;
@@ -16,6 +19,8 @@ mod resume;
 mod routing;
 
 pub(crate) use begun::Begun;
+pub(crate) use message_events::{MessageEvent, MessageEvents};
+pub(crate) use messages::{Message, join_messages};
 pub(crate) use model::Route;
 pub use public::Dialect;
 pub(crate) use reader::Reader;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
+use super::exchange::Exchange;
 use crate::wire::dialect::{Codec, Ending, Endpoint};
 use crate::wire::framing::{Framing, aws, sse};
 use crate::wire::json::{Document, Type};
@@ -29,6 +30,7 @@ pub(crate) struct Route {
     pub(super) model_in_path: Option<Arc<str>>,
     /// The caller will put the answer in the place of its history, which a reply must not take.
     pub(super) replaces_history: bool,
+    pub(crate) exchange: Exchange,
 }
 
 impl Route {
@@ -42,6 +44,7 @@ impl Route {
             needs_keep_alive_events: false,
             model_in_path: None,
             replaces_history: false,
+            exchange: Exchange::default(),
         }
     }
 
@@ -122,6 +125,10 @@ impl Route {
         let Codec::Api(api) = self.codec else {
             return false;
         };
+        // A server of messages chooses for itself.
+        if api.messaging.is_some() {
+            return false;
+        }
         self.streams || stream_flag(request).unwrap_or(api.streams_by_default)
     }
 

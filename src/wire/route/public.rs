@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::path::{fits_pattern, normal_path};
 use crate::wire::dialect::{
-    Codec, DialectError, Paths, anthropic, chat, gemini, ollama, responses,
+    Codec, DialectError, Paths, anthropic, chat, gemini, mcp, ollama, responses,
 };
 #[cfg(feature = "grpc")]
 use crate::wire::dialect::{GrpcMethod, GrpcMethods};
@@ -63,6 +63,14 @@ impl Dialect {
     /// Ollama's chat and generate.
     pub fn ollama() -> Self {
         Self::http(Codec::Api(&ollama::API))
+    }
+
+    /// The Model Context Protocol over Streamable HTTP, for an endpoint whose path does not end in `/mcp`.
+    ///
+    /// What a client sends is the prompt, and what the server sends is the answer. Each message is screened whole and
+    /// by itself. A refusal is a JSON-RPC response with the request's id and status 200.
+    pub fn mcp() -> Self {
+        Self::http(Codec::Api(&mcp::API))
     }
 
     /// JSON whose text is at the given paths, in a whole answer, server-sent events or NDJSON.

@@ -100,7 +100,7 @@ impl Route {
     }
 
     fn walk_prompt(&self, collector: &mut SpanCollector<'_>, root: Value<'_>) {
-        if root.kind() != Type::Object {
+        if root.kind() != Type::Object && !self.exchange.is_batch() {
             return collector.refuse(Unreadable::NotJson);
         }
         match &self.codec {

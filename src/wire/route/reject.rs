@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::aws_events;
 use super::model::Route;
 use crate::rejection::Rejection;
-use crate::wire::dialect::rejection_metadata;
+use crate::wire::dialect::{Envelope, MessageKind, rejection_metadata};
 use crate::wire::framing::{Framing, OwnEvent, Sent};
 use crate::wire::json::to_json;
 
@@ -33,9 +33,33 @@ impl Route {
         if sent.framing == Framing::Aws {
             return Some(Frame::data(aws_events::rejection(rejection)));
         }
+        if self.has_messages() {
+            let requests = self.exchange.of_kind(MessageKind::Request);
+            return self
+                .refuse_in_band(sent, requests, rejection)
+                .map(Frame::data);
+        }
         let documents = (self.codec.api().error_events)(rejection, sent.events);
         self.end_with_error(sent, &documents, documents.last()?)
             .map(Frame::data)
+    }
+
+    /// Ends a stream of messages with a refusal of each of these requests.
+    pub(crate) fn refuse_in_band<'a>(
+        &self,
+        sent: Sent,
+        requests: impl IntoIterator<Item = &'a Envelope>,
+        rejection: &Rejection,
+    ) -> Option<Bytes> {
+        let refusal = self.codec.api().messaging?.refusal;
+        let mut events = Vec::new();
+        for request in requests {
+            events.push(OwnEvent {
+                name: None,
+                data: refusal(Some(request), rejection),
+            });
+        }
+        Some(sent.framing.framer().end_with(sent, &events)?.into())
     }
 
     /// The provider's own error as the last event, if its body has a form that makes clients raise.
@@ -83,9 +107,16 @@ impl Route {
     }
 
     fn http_error(&self, rejection: &Rejection) -> Response<Bytes> {
-        let body = (self.codec.api().error_body)(rejection);
-        let mut response = Response::new(to_json(&body).into());
-        *response.status_mut() = rejection.status();
+        let (status, body) = match self.refuse_exchange(rejection) {
+            // With any other status, clients of messages drop the whole connection.
+            Some(refusal) => (StatusCode::OK, refusal),
+            None => {
+                let body = (self.codec.api().error_body)(rejection);
+                (rejection.status(), to_json(&body).into())
+            }
+        };
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let code = HeaderValue::from_static(rejection.code().as_str());

@@ -111,18 +111,22 @@ impl Routing {
 
                 Format::Http(_) if is_passed && dialect.paths.is_empty() => {}
                 Format::Http(codec) => {
-                    let endpoint = if request.is_fetch() {
-                        Endpoint::Fetch
-                    } else {
-                        Endpoint::Generate
-                    };
+                    let endpoint = endpoint_of(request, codec);
                     return Some(screen(request, codec.clone(), endpoint));
                 }
             }
         }
 
-        let (api, endpoint) = built_in::claim(request, is_passed)?;
-        Some(screen(request, Codec::Api(api), endpoint))
+        if let Some((api, endpoint)) = built_in::claim(request, is_passed) {
+            return Some(screen(request, Codec::Api(api), endpoint));
+        }
+        // Applications serve messages themselves, so `pass_through` has the last word on these.
+        if is_passed {
+            return None;
+        }
+        let codec = Codec::Api(built_in::messaging_at(request, !self.gateway)?);
+        let endpoint = endpoint_of(request, &codec);
+        Some(screen(request, codec, endpoint))
     }
 
     /// Whether a request that no dialect claims may pass.
@@ -150,6 +154,17 @@ impl Routing {
             message.push_str(" To screen it, give the outermost layer a `Dialect` for it.");
         }
         message + " To forward it unscreened, add its path to `pass_through` in the policy."
+    }
+}
+
+/// For a dialect that claims every method.
+fn endpoint_of(request: &RequestFacts<'_>, codec: &Codec) -> Endpoint {
+    let ends_session =
+        request.method == Method::DELETE && !request.has_body && codec.api().messaging.is_some();
+    if request.is_fetch() || ends_session {
+        Endpoint::Fetch
+    } else {
+        Endpoint::Generate
     }
 }
 
