@@ -5,7 +5,7 @@ mod custom;
 mod interface;
 pub(crate) mod judge;
 #[cfg(feature = "links")]
-mod links;
+pub(crate) mod links;
 mod live;
 pub(crate) mod patterns;
 mod placeholders;

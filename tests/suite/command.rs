@@ -119,6 +119,28 @@ fn scan_gives_each_verdict_as_json() {
 }
 
 #[test]
+fn scan_places_a_refused_link_under_its_rule() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy = folder.path().join("policy.toml");
+    for (action, verdict) in [("mask", "redact"), ("block", "deny")] {
+        let rules = format!(
+            r#"default_configuration = 1
+            configurations = [{{ uid = 1, name = "chat" }}]
+            link_rules = [{{ name = "Links", configurations = [1], allowed_hosts = ["example.com"], action = "{action}" }}]"#
+        );
+        std::fs::write(&policy, rules).unwrap();
+        let (_, out, err) = guardrails(
+            &["scan", "--policy", policy.to_str().unwrap(), "--json"],
+            b"See https://example.com/a\nor https://other.test/b today.",
+        );
+        let line: Value = serde_json::from_str(&out).expect(&err);
+        assert_eq!(line["verdict"], verdict);
+        let place = json!({"line": 2, "column": 4, "guardrail": "link-rule", "list": "Links"});
+        assert_eq!(line["matches"], json!([place]));
+    }
+}
+
+#[test]
 fn scan_places_each_match_and_goes_on_after_a_bad_file() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("a\x1b.md");

@@ -73,6 +73,26 @@ impl Check for LinkRules {
     }
 }
 
+/// Where each refused link of a text begins, with the name of the rule that refuses it.
+#[cfg(feature = "cli")]
+pub(crate) fn locate(cx: &Context, text: &str) -> std::collections::BTreeSet<(usize, String)> {
+    let mut places = std::collections::BTreeSet::new();
+    if !LinkRules.applies(cx) {
+        return places;
+    }
+    let mut scanner = scanner::Scanner::default();
+    scanner.push(text, 0);
+    scanner.finish();
+    for link in scanner.take_links() {
+        for rule in cx.policy.link_rules() {
+            if tally::first_refused(rule, &link.destinations).is_some() {
+                places.insert((link.range.start, rule.settings.name.clone()));
+            }
+        }
+    }
+    places
+}
+
 fn rule_that<'a>(cx: &'a Context, actions: &[LinkAction]) -> Option<AppliedLinkRule<'a>> {
     let mut rules = cx.policy.link_rules();
     rules.find(|rule| actions.contains(&rule.settings.action))

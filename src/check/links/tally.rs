@@ -32,8 +32,7 @@ impl Tally {
     ) -> bool {
         let mut is_masked = false;
         for rule in policy.link_rules() {
-            let is_allowed = |it: &&Destination| matches!(it, Destination::Host(host) if rule.hosts.allows(host));
-            let Some(destination) = destinations.iter().find(|it| !is_allowed(it)) else {
+            let Some(destination) = first_refused(rule, destinations) else {
                 continue;
             };
             is_masked |= rule.settings.action == LinkAction::Mask;
@@ -89,6 +88,15 @@ impl Tally {
         }
         redactions
     }
+}
+
+pub(super) fn first_refused<'a>(
+    rule: AppliedLinkRule<'_>,
+    destinations: &'a [Destination],
+) -> Option<&'a Destination> {
+    let is_allowed =
+        |it: &Destination| matches!(it, Destination::Host(host) if rule.hosts.allows(host));
+    destinations.iter().find(|it| !is_allowed(it))
 }
 
 /// Its message names no host, since messages hold nothing that the model wrote.

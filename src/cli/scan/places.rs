@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::check::judge::ruling;
-use crate::check::{Context, patterns};
+use crate::check::{Context, links, patterns};
 use crate::finding::{Finding, id};
 use crate::terms::{Hit, Scanner, Use};
 use crate::wire::Edit;
@@ -44,6 +44,9 @@ impl Place {
         match (&self.list, &self.term, &self.kind) {
             (Some(list), Some(term), _) => format!("\"{term}\" is on the list \"{list}\""),
             (Some(filter), _, Some(kind)) => format!("the filter \"{filter}\" finds {kind}"),
+            (Some(rule), ..) if self.guardrail == id::LINK_RULE => {
+                format!("a link that the rule \"{rule}\" does not allow")
+            }
             (Some(list), None, None) => format!("a concealed term of the list \"{list}\""),
             (None, ..) => "masked".to_owned(),
         }
@@ -70,8 +73,18 @@ pub(super) fn find(
         });
     }
     move_to_original(&mut places, original, edits);
+    let mut link_starts = BTreeSet::new();
+    for (offset, rule) in links::locate(cx, original) {
+        link_starts.insert(offset);
+        places.push(Place {
+            list: Some(rule),
+            ..Place::new(id::LINK_RULE, offset)
+        });
+    }
     for edit in edits {
-        places.push(Place::new(id::REDACTION, edit.range.start));
+        if !link_starts.contains(&edit.range.start) {
+            places.push(Place::new(id::REDACTION, edit.range.start));
+        }
     }
     for (offset, filter, kind) in patterns::locate(cx, original) {
         places.push(Place {
