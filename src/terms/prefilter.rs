@@ -74,7 +74,8 @@ impl TermPrefilter {
     }
 
     /// Whether a term may begin here, at a word of `word` bytes or none. Only the first `known` bytes are final.
-    #[inline]
+    // It runs for every word, and with two callers the compiler would leave it a call.
+    #[inline(always)]
     pub(super) fn admits(&self, text: &[u8; REACH], word: usize, known: usize) -> bool {
         let text = u128::from_le_bytes(*text);
 

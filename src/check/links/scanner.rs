@@ -72,19 +72,36 @@ impl Scanner {
 
 /// The length of the text in which nothing can begin.
 fn plain_len(text: &[u8]) -> usize {
-    for (at, byte) in text.iter().enumerate() {
-        let second = match byte {
-            b'[' | b']' | b'<' | b'&' | b'\\' | b'\n' | b'\r' => return at,
-            b'h' | b'H' => b't',
-            b'w' | b'W' => b'w',
-            _ => continue,
-        };
-        match text.get(at + 1) {
-            Some(next) if next.to_ascii_lowercase() != second && !b"&\\".contains(next) => {}
-            _ => return at,
+    const BLOCK: usize = 32;
+    let mut start = 0;
+    while let Some(block) = text[start..].first_chunk::<{ BLOCK + 1 }>() {
+        let mut matters = false;
+        for at in 0..BLOCK {
+            matters |= may_begin(block[at], block[at + 1]);
+        }
+        if matters {
+            break;
+        }
+        start += BLOCK;
+    }
+    for at in start..text.len() {
+        // A byte that is still to come may be anything, like one that is escaped.
+        let next = text.get(at + 1).copied().unwrap_or(b'\\');
+        if may_begin(text[at], next) {
+            return at;
         }
     }
     text.len()
+}
+
+/// It has no branches, so that the compiler can test a block of bytes at once.
+fn may_begin(byte: u8, next: u8) -> bool {
+    let is_markup = (byte == b'[') | (byte == b']') | (byte == b'<');
+    let is_break = (byte == b'\n') | (byte == b'\r');
+    let is_escape = |byte| (byte == b'&') | (byte == b'\\');
+    let is_pair =
+        |first, second| ((byte | 0x20) == first) & (((next | 0x20) == second) | is_escape(next));
+    is_markup | is_break | is_escape(byte) | is_pair(b'h', b't') | is_pair(b'w', b'w')
 }
 
 /// What may become one of `BEGINNINGS`.
