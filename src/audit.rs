@@ -49,6 +49,8 @@ pub struct AuditEvent {
     pub(crate) time: SystemTime,
     pub(crate) correlation_id: String,
     pub(crate) configuration: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) caller: Option<String>,
     pub(crate) stage: Stage,
     pub(crate) guardrail: String,
     pub(crate) outcome: Outcome,
@@ -89,6 +91,11 @@ impl AuditEvent {
     /// The call's own configuration.
     pub fn configuration(&self) -> Option<i64> {
         self.configuration
+    }
+
+    /// The caller id from the call's context.
+    pub fn caller(&self) -> Option<&str> {
+        self.caller.as_deref()
     }
 
     /// Whether it concerns the prompt or the answer.
@@ -148,6 +155,7 @@ impl AuditEvent {
             target: "tower_guardrails::audit",
             correlation_id = ?self.correlation_id,
             configuration = self.configuration,
+            caller = self.caller.as_ref().map(tracing::field::debug),
             stage = self.stage.as_str(),
             guardrail = ?self.guardrail,
             outcome = self.outcome.as_str(),

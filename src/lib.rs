@@ -221,7 +221,12 @@ mod call;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "reqwest")]
+mod client;
+#[cfg(feature = "cli")]
+mod console;
 mod context;
+mod detection;
 mod finding;
 #[cfg(feature = "cli")]
 mod gateway;
@@ -231,6 +236,8 @@ mod layer;
 mod lock;
 mod memory;
 mod meter;
+#[cfg(feature = "models")]
+mod model;
 mod pipeline;
 mod policy;
 mod random;
@@ -252,6 +259,8 @@ pub use call::Report;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __cli_main;
+#[cfg(feature = "reqwest")]
+pub use client::*;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 pub use guardrail::{GuardrailFn, InputGuardrail, OutputGuardrail, guardrail_fn};
 pub use layer::{

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use http::StatusCode;
+use serde::de::{Deserialize, Deserializer, Error as _};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::finding::{Finding, GuardrailError, Rank, RestoredHosts, id, strictest};
@@ -23,6 +24,12 @@ pub enum RejectionCode {
 }
 
 impl RejectionCode {
+    const ALL: [Self; 4] = [
+        Self::Blocked,
+        Self::ApprovalRequired,
+        Self::NotChecked,
+        Self::BadRequest,
+    ];
     /// The code as on the wire, such as `guardrail_blocked`.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -37,7 +44,8 @@ impl RejectionCode {
 /// Why a call did not pass, in the same shape for prompts and answers.
 ///
 /// A rejection is an HTTP response with this value in its extensions. One that comes after a stream's headers is in
-/// the [`Report`](crate::Report). It serialises to the details that remote callers find under `error.guardrails`.
+/// the [`Report`](crate::Report). It serialises to the details that remote callers find under `error.guardrails`,
+/// and deserialises from them. Those lack the status and the message, so it then has the usual ones of its code.
 ///
 /// If a custom guardrail failed, [`Error::source`](std::error::Error::source) is its error. That is neither sent nor
 /// logged, since it could quote the text.
@@ -228,6 +236,14 @@ impl Rejection {
         own.unwrap_or("Sorry, I cannot help with that.")
     }
 
+    /// Completes a deserialised one with what its details lack.
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn with_wire(mut self, status: StatusCode, message: &str) -> Self {
+        self.0.status = status;
+        message.clone_into(&mut self.0.cause.message);
+        self
+    }
+
     /// Tells clients that trying again can help.
     pub(crate) fn transient(mut self) -> Self {
         self.0.is_transient = true;
@@ -273,6 +289,56 @@ impl Serialize for Rejection {
             map.serialize_entry("violations", self.violations())?;
         }
         map.end()
+    }
+}
+
+/// A rejection as it is serialised.
+#[derive(serde::Deserialize)]
+struct Written {
+    code: String,
+    guardrail: String,
+    stage: Stage,
+    list: Option<String>,
+    tool: Option<String>,
+    approval_id: Option<String>,
+    #[serde(default)]
+    terms: Vec<String>,
+    #[serde(default)]
+    missing: Vec<String>,
+    #[serde(default)]
+    kinds: Vec<String>,
+    #[serde(default)]
+    hosts: Vec<String>,
+    #[serde(default)]
+    violations: Vec<Violation>,
+}
+
+impl<'de> Deserialize<'de> for Rejection {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written = Written::deserialize(deserializer)?;
+        let mut codes = RejectionCode::ALL.into_iter();
+        let Some(code) = codes.find(|code| code.as_str() == written.code) else {
+            let message = format!("{:?} is no code of a rejection", written.code);
+            return Err(D::Error::custom(message));
+        };
+        let (status, outcome) = match code {
+            RejectionCode::Blocked => (StatusCode::BAD_REQUEST, "was blocked"),
+            RejectionCode::ApprovalRequired => (StatusCode::BAD_REQUEST, "was stopped"),
+            RejectionCode::NotChecked => (StatusCode::SERVICE_UNAVAILABLE, "was not checked"),
+            RejectionCode::BadRequest => (StatusCode::BAD_REQUEST, "cannot be used"),
+        };
+        let message = format!("The {} {outcome}.", written.stage.as_str());
+        let mut rejection = Self::plain(code, status, written.stage, &written.guardrail, message);
+        let details = &mut *rejection.0;
+        details.cause.list = written.list;
+        details.cause.tool = written.tool;
+        details.cause.terms = written.terms;
+        details.cause.missing = written.missing;
+        details.cause.kinds = written.kinds;
+        details.cause.hosts = written.hosts;
+        details.violations = written.violations;
+        details.approval_id = written.approval_id;
+        Ok(rejection)
     }
 }
 

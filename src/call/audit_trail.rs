@@ -153,6 +153,7 @@ impl Call {
             time: SystemTime::now(),
             correlation_id: self.policy.context.correlation_id().to_owned(),
             configuration: self.policy.own().map(|own| own.uid),
+            caller: self.policy.context.caller_id().map(str::to_owned),
             stage,
             guardrail: guardrail.to_owned(),
             outcome,

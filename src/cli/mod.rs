@@ -3,9 +3,13 @@
 mod approvals;
 mod call;
 mod check;
+mod console;
+mod key;
 mod messages;
+mod pull;
 mod scan;
 mod serve;
+mod test;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -21,6 +25,8 @@ Examples:
   guardrails check --policy policy.toml
   echo 'So cheap!' | guardrails scan --policy policy.toml
   guardrails serve --policy policy.toml --listen 127.0.0.1:8080
+  guardrails test --policy policy.toml cases.csv
+  guardrails console --policy policy.toml
   guardrails approvals --store sqlite:approvals.db list
 
 Exit status: 0 fine, masked included; 1 a text did not pass; 2 bad usage, policy or input.";
@@ -38,7 +44,11 @@ enum Command {
     Serve(serve::Serve),
     Check(check::Check),
     Scan(scan::Scan),
+    Test(test::Test),
+    Console(console::Console),
     Approvals(approvals::Approvals),
+    Key(key::Key),
+    Pull(pull::Pull),
 }
 
 /// The command's entry point. It is no part of the library's API.
@@ -76,6 +86,10 @@ fn run(command: Command) -> Result<ExitCode, BoxError> {
         .build()?;
     let done = match command {
         Command::Scan(scan) => return runtime.block_on(scan.run()),
+        Command::Test(test) => return runtime.block_on(test.run()),
+        Command::Console(console) => runtime.block_on(console.run()),
+        Command::Key(key) => key.run(),
+        Command::Pull(pull) => runtime.block_on(pull.run()),
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Check(check) => check.run(),
         Command::Approvals(approvals) => runtime.block_on(approvals.run()),

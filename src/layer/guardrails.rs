@@ -32,7 +32,7 @@ use crate::screen::Plan;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GuardrailsLayer {
-    config: Arc<LayerConfig>,
+    pub(crate) config: Arc<LayerConfig>,
 }
 
 impl GuardrailsLayer {

@@ -1,5 +1,7 @@
 //! The layers. Each is a short description of its checks; the pipeline runs them.
 
+#[cfg(feature = "cache")]
+mod cache;
 mod context;
 mod guardrails;
 mod input_screen;

@@ -8,6 +8,7 @@ use http::{Method, Response, StatusCode};
 use http_body::Body;
 
 use super::approval;
+use super::request_text::model_of;
 use super::respond::{reject, unreadable, with_report};
 use crate::body::GuardBody;
 use crate::call::{Call, Ending, LayerConfig, Report};
@@ -44,7 +45,11 @@ pub(super) async fn admit(layer: &LayerConfig, request: &mut Parts, body: GuardB
     let outer = call_of_policy(layer, request);
     let snapshot = match &outer {
         Some(call) => call.policy.snapshot.clone(),
-        None => layer.policy.snapshot(),
+        None => match request.extensions.get::<Arc<Snapshot>>() {
+            // The gateway has looked up the caller's key in this one.
+            Some(chosen) => chosen.clone(),
+            None => layer.policy.snapshot(),
+        },
     };
     let limits = snapshot.model().limits;
     let (has_body, body) = match has_body(request, body, limits).await {
@@ -238,7 +243,12 @@ async fn begin(
     let call = match joined {
         Some(call) => call,
         None => match CallPolicy::new(snapshot, request.extensions.get().cloned()) {
-            Ok(policy) => Arc::new(Call::new(number, &layer.policy, policy, route, request)),
+            Ok(mut policy) => {
+                if policy.has_routes() {
+                    policy.route_by(model_of(&request.uri, &body).await.as_deref());
+                }
+                Arc::new(Call::new(number, &layer.policy, policy, route, request))
+            }
             Err(rejection) => return refuse(&route, rejection),
         },
     };

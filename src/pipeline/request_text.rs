@@ -4,10 +4,11 @@ use bytes::Bytes;
 use http::Uri;
 
 use crate::call::{Call, RequestText};
+use crate::io::offload::offload;
 use crate::policy::FilterAction;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
-use crate::wire::{Endpoint, Event, Unreadable};
+use crate::wire::{Endpoint, Event, Unreadable, named_model};
 
 /// What there is to screen of a request. A fetch has no body.
 pub(super) fn of(call: &Call, uri: &Uri, body: Bytes) -> RequestText {
@@ -53,6 +54,12 @@ pub(super) fn write(call: &Call, transcript: Box<Transcript>) -> RequestText {
         body: render(0).filter(|_| call.route.endpoint != Endpoint::Fetch),
         query: render(1).map(|query| String::from_utf8_lossy(&query).into_owned()),
     }
+}
+
+/// The model that a request asks for. This reads the body once more, so it is only for calls that need it.
+pub(super) async fn model_of(uri: &Uri, body: &Bytes) -> Option<String> {
+    let (uri, body) = (uri.clone(), body.clone());
+    Box::pin(offload(body.len(), move || named_model(uri.path(), &body))).await
 }
 
 pub(super) fn with_query(uri: &Uri, query: &str) -> Option<Uri> {

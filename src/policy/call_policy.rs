@@ -5,15 +5,15 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use super::filter::{CompiledFilter, Filter};
-use super::keywords::{Action, FilterAction, Mode, StreamMode};
+use super::keywords::{Action, FilterAction, Mode, StreamMode, Zone};
 use super::link_rule::AppliedLinkRule;
 use super::list_terms::ListTerms;
-use super::model::{Configuration, Judge, Model, TermList};
-use super::names::same_name;
+use super::model::{Configuration, Judge, Model, Provider, TermList};
+
 use super::rule::{Applied, Sides, any_needs_configuration};
 use super::snapshot::Snapshot;
 use super::tool_rule::{CompiledToolRule, ToolRule};
-use super::trust::JudgeTarget;
+use super::trust::{JudgeTarget, writer_zone};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -27,6 +27,10 @@ pub(crate) struct CallPolicy {
     /// The call carries messages to and from a server, and no model answers it. So no text is a
     /// finished answer or a step's conversation, nothing can be asked again, and nothing is restored.
     pub(crate) has_messages: bool,
+    /// Nobody will be given the answer to restore, so a placeholder counts as a mask.
+    pub(crate) never_restores: bool,
+    /// A place among the own configuration's routes.
+    route: Option<usize>,
     /// Places in the model. The own configuration, if there is one, comes first.
     sides: Vec<usize>,
     has_own: bool,
@@ -86,18 +90,6 @@ impl Model {
     pub(crate) fn own_uid(&self, context: &ProviderCallContext) -> Option<i64> {
         self.chosen_uid(context.configuration(), context.site())
     }
-
-    fn chosen_uid(&self, explicit: Option<i64>, site: Option<&str>) -> Option<i64> {
-        if explicit.is_some() {
-            return explicit;
-        }
-        if let Some(site) = site
-            && let Some((_, &uid)) = self.sites.iter().find(|(name, _)| same_name(name, site))
-        {
-            return Some(uid);
-        }
-        self.default_configuration
-    }
 }
 
 impl CallPolicy {
@@ -155,6 +147,8 @@ impl CallPolicy {
             sides: uids.map(|uid| snapshot.places[uid]).collect(),
             has_own: own.is_some(),
             has_messages: false,
+            never_restores: false,
+            route: None,
             on_prompt: lists_at(Stage::Prompt, model, &lists),
             on_answer: lists_at(Stage::Answer, model, &lists),
             lists,
@@ -172,6 +166,29 @@ impl CallPolicy {
 
     pub(crate) fn own(&self) -> Option<&Configuration> {
         self.sides().next().filter(|_| self.has_own)
+    }
+
+    /// Whether the call's provider depends on the model that it asks for.
+    pub(crate) fn has_routes(&self) -> bool {
+        self.own().is_some_and(|own| !own.routes.is_empty())
+    }
+
+    pub(crate) fn route_by(&mut self, model: Option<&str>) {
+        let routes = self.own().map_or(&[][..], |own| &own.routes);
+        self.route = model.and_then(|model| routes.iter().position(|it| it.takes(model)));
+    }
+
+    /// Who writes the answer: the route's provider, or else the own configuration's.
+    pub(crate) fn provider(&self) -> Option<&Provider> {
+        let own = self.own()?;
+        match self.route {
+            Some(at) => self.model().providers.get(&own.routes[at].provider),
+            None => self.model().provider_of(own),
+        }
+    }
+
+    pub(super) fn writer_zone(&self) -> Zone {
+        writer_zone(self.provider())
     }
 
     pub(crate) fn sides(&self) -> impl Iterator<Item = &Configuration> {
@@ -210,7 +227,9 @@ impl CallPolicy {
                 settings,
                 compiled: &self.snapshot.filters[applied.number],
                 action: match settings.action {
-                    FilterAction::Placeholder if !applied.is_own || self.has_messages => {
+                    FilterAction::Placeholder
+                        if !applied.is_own || self.has_messages || self.never_restores =>
+                    {
                         FilterAction::Mask
                     }
                     action => action,
@@ -271,8 +290,7 @@ impl CallPolicy {
         judge: &'a Judge,
         stage: Stage,
     ) -> Result<JudgeTarget<'a>, String> {
-        let model = self.model();
-        model.judge_target(judge, stage, model.writer_zone(self.own()))
+        self.model().judge_target(judge, stage, self.writer_zone())
     }
 
     /// Whether some judge gets the conversation beside the answer.

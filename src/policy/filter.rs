@@ -29,6 +29,8 @@ pub(crate) struct Filter {
     #[serde(default)]
     pub(crate) turns: Turns,
     #[serde(default)]
+    pub(crate) feedback: bool,
+    #[serde(default)]
     pub(crate) allowed: Vec<String>,
     /// Without it, every tool's arguments are restored.
     pub(crate) restore_tools: Option<Vec<String>>,

@@ -89,8 +89,16 @@ impl Policy {
     /// If the policy file has a fault, the last good policy stays in force. If a term file has one, the rest takes
     /// effect and that list blocks its calls as not checked until a reload succeeds.
     pub async fn reload(&self) -> Result<(), PolicyError> {
+        self.reload_if(|_| Ok(())).await
+    }
+
+    /// The same, but the last good policy also stays if `accept` refuses the new one.
+    pub(crate) async fn reload_if(
+        &self,
+        accept: impl Fn(&Snapshot) -> Result<(), PolicyError> + Send + 'static,
+    ) -> Result<(), PolicyError> {
         let policy = self.clone();
-        let reloaded = tokio::task::spawn_blocking(move || policy.reload_now()).await;
+        let reloaded = tokio::task::spawn_blocking(move || policy.reload_now(&accept)).await;
         let reloaded =
             reloaded.unwrap_or_else(|_| Err(PolicyError::new("the reload was cancelled")));
         reloaded.inspect_err(|_| meter::count(meter::RELOAD_FAILURES, &[], 1))
@@ -186,14 +194,18 @@ impl Policy {
         })))
     }
 
-    fn reload_now(&self) -> Result<(), PolicyError> {
+    fn reload_now(
+        &self,
+        accept: &dyn Fn(&Snapshot) -> Result<(), PolicyError>,
+    ) -> Result<(), PolicyError> {
         let _one_at_a_time = self
             .0
             .reloading
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let last = self.snapshot();
-        let (next, outcome) = match reread(&last.source).and_then(Snapshot::compile) {
+        let compiled = reread(&last.source).and_then(Snapshot::compile);
+        let (next, outcome) = match compiled.and_then(|next| accept(&next).map(|()| next)) {
             Ok(next) => {
                 let outcome = next.first_unreadable();
                 (next, outcome)

@@ -72,6 +72,10 @@ keywords! {
     OnBlock { #[default] Error = "error", Reply = "reply", }
 }
 
+keywords! {
+    DetectorApi { Moderations = "moderations", Presidio = "presidio", Predict = "predict", LlamaGuard = "llama-guard", }
+}
+
 impl AppliesTo {
     pub(crate) fn includes(self, stage: Stage) -> bool {
         match self {

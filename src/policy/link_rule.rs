@@ -20,6 +20,8 @@ pub(crate) struct LinkRule {
     pub(crate) allowed_hosts: Vec<String>,
     #[serde(default)]
     pub(crate) action: LinkAction,
+    #[serde(default)]
+    pub(crate) feedback: bool,
 }
 
 impl Rule for LinkRule {

@@ -2,9 +2,11 @@
 
 mod call_policy;
 mod clashes;
+mod detector;
 mod error;
 mod filter;
 mod handle;
+mod key_holder;
 mod keywords;
 mod language;
 mod limits;
@@ -42,7 +44,7 @@ pub(crate) use error::printable;
 pub use handle::Policy;
 pub(crate) use keywords::{Action, FilterAction, Mode, OnBlock, Turns};
 pub(crate) use limits::Limits;
-pub(crate) use model::min_words;
+
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};
@@ -52,4 +54,10 @@ pub(crate) use trust::JudgeTarget;
 pub(crate) use {keywords::LinkAction, link_rule::AppliedLinkRule};
 
 #[cfg(feature = "cli")]
-pub(crate) use {language::base_code, model::Model, names::same_name};
+pub(crate) use {
+    key_holder::{Caller, Reviewer, key_digest},
+    language::base_code,
+    model::{Model, Provider},
+    names::same_name,
+    source::local_models,
+};

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::detector::DetectorSettings;
 use super::filter::Filter;
+use super::key_holder::{Caller, Reviewer};
 use super::keywords::{Action, AppliesTo, Mode, OnBlock, StreamMode, Turns, Zone};
 use super::limits::Limits;
 use super::link_rule::LinkRule;
-use super::names::same_name;
+use super::names::{fits_wildcard, same_name};
 use super::pattern::Pattern;
 use super::rule::{Binding, Configurations, Rule};
 use super::tool_rule::ToolRule;
@@ -27,6 +29,9 @@ pub(crate) struct Model {
     pub(crate) tool_rules: Vec<ToolRule>,
     pub(crate) link_rules: Vec<LinkRule>,
     pub(crate) rule_sets: Vec<RuleSet>,
+    pub(crate) detectors: Vec<DetectorSettings>,
+    pub(crate) callers: Vec<Caller>,
+    pub(crate) reviewers: Vec<Reviewer>,
     pub(crate) redaction: Redaction,
     pub(crate) limits: Limits,
 }
@@ -36,6 +41,19 @@ impl Model {
         self.configurations
             .iter()
             .find(|configuration| configuration.uid == uid)
+    }
+
+    /// The uid of the configuration that a call with these runs on, whether or not that exists.
+    pub(super) fn chosen_uid(&self, explicit: Option<i64>, site: Option<&str>) -> Option<i64> {
+        if explicit.is_some() {
+            return explicit;
+        }
+        if let Some(site) = site
+            && let Some((_, &uid)) = self.sites.iter().find(|(name, _)| same_name(name, site))
+        {
+            return Some(uid);
+        }
+        self.default_configuration
     }
 
     pub(crate) fn provider_of(&self, configuration: &Configuration) -> Option<&Provider> {
@@ -60,6 +78,8 @@ pub(crate) struct Provider {
     pub(crate) url: String,
     pub(crate) trust_zone: Option<Zone>,
     pub(crate) api_key_env: Option<String>,
+    /// The header in which the gateway sends that key. Without it, the call's dialect decides.
+    pub(crate) key_header: Option<String>,
 }
 
 impl Provider {
@@ -93,6 +113,22 @@ pub(crate) struct Configuration {
     pub(crate) judge: Option<Judge>,
     #[serde(default)]
     pub(crate) on_block: OnBlock,
+    #[serde(default)]
+    pub(crate) routes: Vec<ModelRoute>,
+}
+
+/// Another provider for the calls that ask for one of these models.
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ModelRoute {
+    pub(crate) models: Vec<String>,
+    pub(crate) provider: String,
+}
+
+impl ModelRoute {
+    pub(super) fn takes(&self, model: &str) -> bool {
+        self.models.iter().any(|it| fits_wildcard(it.trim(), model))
+    }
 }
 
 fn enabled() -> bool {
@@ -123,8 +159,8 @@ pub(crate) const fn longest_judge_call() -> u64 {
     20
 }
 
-/// Shorter texts are not judged by default, and are never asked for required terms.
-pub(crate) const fn min_words() -> usize {
+/// By default, shorter texts are neither judged nor asked for required terms.
+const fn min_words() -> usize {
     30
 }
 
@@ -156,6 +192,11 @@ pub(crate) struct TermList {
     pub(crate) conceal: bool,
     #[serde(default)]
     pub(crate) turns: Turns,
+    /// A retry tells the model what was wrong.
+    #[serde(default)]
+    pub(crate) feedback: bool,
+    #[serde(default = "min_words")]
+    pub(crate) min_words: usize,
 }
 
 impl Rule for TermList {

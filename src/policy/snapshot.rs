@@ -7,6 +7,9 @@ use sha2::{Digest, Sha256};
 
 use super::error::{PolicyError, suggestion};
 use super::filter::CompiledFilter;
+use super::key_holder::Keys;
+#[cfg(feature = "cli")]
+use super::key_holder::{Caller, Holder, Reviewer};
 use super::link_rule::{self, AllowedHosts};
 use super::list_terms::{self, ListTerms};
 use super::model::Model;
@@ -36,6 +39,8 @@ pub(crate) struct Snapshot {
     /// Changes whenever the policy or one of its term files does.
     #[cfg_attr(not(feature = "cache"), expect(dead_code))]
     pub(crate) digest: [u8; 32],
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    keys: Keys,
     /// Each configuration's place in the model, by uid.
     pub(super) places: BTreeMap<i64, usize>,
     /// In step with the model's configurations.
@@ -54,6 +59,28 @@ impl Snapshot {
 
     pub(crate) fn model(&self) -> &Model {
         &self.source.model
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn caller_of(&self, key: &[u8]) -> Option<&Caller> {
+        match self.keys.holder_of(key)? {
+            Holder::Caller(at) => Some(&self.model().callers[at]),
+            Holder::Reviewer(_) => None,
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn reviewer_of(&self, key: &[u8]) -> Option<&Reviewer> {
+        match self.keys.holder_of(key)? {
+            Holder::Reviewer(at) => Some(&self.model().reviewers[at]),
+            Holder::Caller(_) => None,
+        }
+    }
+
+    /// An error about the value at a path of keys, with its file and line.
+    #[cfg(feature = "cli")]
+    pub(crate) fn error_at(&self, keys: &[&dyn std::fmt::Display], message: String) -> PolicyError {
+        self.source.locate(PolicyError::at(keys, message))
     }
 
     pub(super) fn first_unreadable(&self) -> Result<(), PolicyError> {
@@ -85,6 +112,7 @@ impl Snapshot {
             placeholder_key: placeholder_key::of(model, &mut warnings)?,
             warnings: warnings.into_iter().map(|it| source.locate(it)).collect(),
             digest: digest.finalize().into(),
+            keys: Keys::of(&model.callers, &model.reviewers)?,
             places: places(model),
             readings: model
                 .configurations

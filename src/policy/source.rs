@@ -63,3 +63,18 @@ impl Source {
         error
     }
 }
+
+/// The `model` of each detector that runs in the process, without loading any.
+#[cfg(feature = "cli")]
+pub(crate) fn local_models(policy_file: &Path) -> Result<Vec<String>, PolicyError> {
+    let mut names = Vec::new();
+    for detector in Source::load(policy_file)?.model.detectors {
+        if detector.api.is_none()
+            && let Some(name) = detector.model
+            && !names.contains(&name)
+        {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}

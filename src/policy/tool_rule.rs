@@ -30,6 +30,8 @@ pub(crate) struct ToolRule {
     pub(crate) unless: Option<String>,
     #[serde(default)]
     pub(crate) action: Action,
+    #[serde(default)]
+    pub(crate) feedback: bool,
 }
 
 impl Rule for ToolRule {

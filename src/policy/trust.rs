@@ -57,11 +57,30 @@ impl Reading {
     }
 }
 
+/// The zone of a text that this provider writes, or is to be sent.
+pub(super) fn writer_zone(provider: Option<&Provider>) -> Zone {
+    provider.and_then(|it| it.trust_zone).unwrap_or(Zone::Local)
+}
+
+/// Why a judge or a detector at this provider may not read text of the zone `writer`, if it may not.
+pub(super) fn reader_zone(provider: &Provider, writer: Zone) -> Result<Zone, String> {
+    let zone = provider.trust_zone.unwrap_or(Zone::ExternalGlobal);
+    if zone > writer {
+        return Err(format!(
+            "its zone {zone} is less trusted than {writer}, where the text is written"
+        ));
+    }
+    Ok(zone)
+}
+
 impl Model {
-    /// The zone that wrote a call's text: always its own provider's.
-    pub(crate) fn writer_zone(&self, own: Option<&Configuration>) -> Zone {
-        own.and_then(|own| self.provider_of(own)?.trust_zone)
-            .unwrap_or(Zone::Local)
+    /// The most trusted zone in which a configuration's calls are written, on any of its routes.
+    pub(super) fn strictest_zone(&self, own: &Configuration) -> Zone {
+        let mut zone = writer_zone(self.provider_of(own));
+        for route in &own.routes {
+            zone = zone.min(writer_zone(self.providers.get(&route.provider)));
+        }
+        zone
     }
 
     /// The judge's target at a stage, for text written in `writer`, or why it cannot be asked.
@@ -94,12 +113,7 @@ impl Model {
                 "its configuration {uid} needs both a `provider` and a `model`"
             ));
         };
-        let zone = provider.trust_zone.unwrap_or(Zone::ExternalGlobal);
-        if zone > writer {
-            return Err(format!(
-                "its zone {zone} is less trusted than {writer}, where the text is written"
-            ));
-        }
+        let zone = reader_zone(provider, writer)?;
         if let Some((set, _)) = rules
             .iter()
             .find(|(set, _)| set.max_zone.is_some_and(|max| zone > max))
@@ -119,7 +133,7 @@ impl Model {
     }
 }
 
-fn bearer(variable: &str) -> Result<HeaderValue, String> {
+pub(super) fn bearer(variable: &str) -> Result<HeaderValue, String> {
     let key = std::env::var(variable)
         .ok()
         .filter(|key| !key.trim().is_empty());
@@ -135,7 +149,7 @@ pub(super) fn judge_warnings(model: &Model) -> Vec<PolicyError> {
     let mut warnings = Vec::new();
     for (name, provider) in &model.providers {
         if let Some(Err(why)) = provider.api_key_env.as_deref().map(bearer) {
-            let message = format!("the provider {name:?} cannot judge: {why}");
+            let message = format!("the provider {name:?} has no key to be asked with: {why}");
             warnings.push(PolicyError::at(
                 &[&"providers", name, &"api_key_env"],
                 message,
@@ -165,13 +179,13 @@ pub(super) fn judge_warnings(model: &Model) -> Vec<PolicyError> {
             .configurations
             .iter()
             .filter(|it| it.enabled && !judging.contains(&it.uid));
-        let most_trusted = callers.min_by_key(|caller| model.writer_zone(Some(caller)));
+        let most_trusted = callers.min_by_key(|caller| model.strictest_zone(caller));
         let reading = Reading::of(model, side);
         for (stage, about) in [(Stage::Prompt, " about prompts"), (Stage::Answer, "")] {
             if !reading.includes(stage) {
                 continue;
             }
-            let target = |own| model.judge_target(judge, stage, model.writer_zone(Some(own)));
+            let target = |own| model.judge_target(judge, stage, model.strictest_zone(own));
             if let Err(why) = target(side) {
                 warn(about, why);
             } else if let Some(caller) = most_trusted

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use http::Uri;
+use http::{HeaderName, Uri};
 
 use super::error::{PolicyError, suggestion};
 use super::language::first_subtag;
@@ -31,6 +31,8 @@ pub(super) fn validate(model: &Model) -> Result<(), PolicyError> {
     providers(model)?;
     configurations(model)?;
     references(model)?;
+    routes(model)?;
+    callers(model)?;
     rules(&model.term_lists)?;
     rules(&model.filters)?;
     rules(&model.tool_rules)?;
@@ -92,6 +94,13 @@ fn providers(model: &Model) -> Result<(), PolicyError> {
             ["providers", name, "api_key_env"],
             "`api_key_env` {VARIABLE_FIX} \"PROVIDER_KEY\""
         );
+        if let Some(header) = &provider.key_header {
+            ensure!(
+                HeaderName::try_from(header.trim()).is_ok(),
+                ["providers", name, "key_header"],
+                "`key_header` takes the name of a header and nothing else; write it like \"x-api-key\""
+            );
+        }
     }
     Ok(())
 }
@@ -119,13 +128,7 @@ fn configurations(model: &Model) -> Result<(), PolicyError> {
             "two configurations have the uid {uid}; give each its own"
         );
         if let Some(name) = &configuration.provider {
-            let fix = suggestion(name, model.providers.keys().map(String::as_str));
-            let fix = fix.unwrap_or_else(|| format!("; add [providers.{name}]"));
-            ensure!(
-                model.providers.contains_key(name),
-                [KEY, at, "provider"],
-                "there is no provider {name:?}{fix}"
-            );
+            known_provider(model, name, &[&KEY, &at, &"provider"])?;
         }
         for skipped in &configuration.skip {
             let optional = !id::MANDATORY.contains(&skipped.as_str());
@@ -146,6 +149,68 @@ fn configurations(model: &Model) -> Result<(), PolicyError> {
         );
     }
     Ok(())
+}
+
+pub(super) fn known_provider(
+    model: &Model,
+    name: &str,
+    keys: &[&dyn std::fmt::Display],
+) -> Result<(), PolicyError> {
+    if model.providers.contains_key(name) {
+        return Ok(());
+    }
+    let fix = suggestion(name, model.providers.keys().map(String::as_str));
+    let fix = fix.unwrap_or_else(|| format!("; add [providers.{name}]"));
+    let message = format!("there is no provider {name:?}{fix}");
+    Err(PolicyError::at(keys, message))
+}
+
+fn routes(model: &Model) -> Result<(), PolicyError> {
+    const KEY: &str = "configurations";
+    for (at, configuration) in model.configurations.iter().enumerate() {
+        for (index, route) in configuration.routes.iter().enumerate() {
+            let keys: [&dyn std::fmt::Display; 5] = [&KEY, &at, &"routes", &index, &"provider"];
+            known_provider(model, &route.provider, &keys)?;
+            ensure!(
+                !route.models.is_empty() && route.models.iter().all(|it| !it.trim().is_empty()),
+                [KEY, at, "routes", index, "models"],
+                "a route needs the names of its models; write them like [\"claude-*\"]"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn callers(model: &Model) -> Result<(), PolicyError> {
+    for (at, caller) in model.callers.iter().enumerate() {
+        let name = &caller.name;
+        let own = caller.configuration.as_slice();
+        for (key, uids) in [("configuration", own), ("further", &caller.further[..])] {
+            for &uid in uids {
+                ensure!(
+                    model.configuration(uid).is_some(),
+                    ["callers", at, key],
+                    "the caller {name:?} names the configuration {uid}, which does not exist; add it under [[configurations]] or name another"
+                );
+            }
+        }
+        let chosen = model.chosen_uid(caller.configuration, caller.site.as_deref());
+        ensure!(
+            chosen.is_some(),
+            ["callers", at, "name"],
+            "the caller {name:?} would run on no configuration; give it a `configuration`"
+        );
+        ensure!(
+            caller.language.as_deref().is_none_or(is_one_tag),
+            ["callers", at, "language"],
+            "the caller {name:?} has no language code; write one code, such as \"de\" or \"pt-BR\""
+        );
+    }
+    Ok(())
+}
+
+fn is_one_tag(tag: &str) -> bool {
+    first_subtag(tag).is_some() && !tag.contains([',', ';', ' '])
 }
 
 fn references(model: &Model) -> Result<(), PolicyError> {
@@ -200,7 +265,7 @@ fn rules<R: Rule>(rules: &[R]) -> Result<(), PolicyError> {
             [R::TABLE, at, "configurations"],
             "the {noun} {name:?} names no configuration; add at least one uid, or write \"all\""
         );
-        let is_one_tag = |tag: &str| first_subtag(tag).is_some() && !tag.contains([',', ';', ' ']);
+
         ensure!(
             binding.language.is_none_or(is_one_tag),
             [R::TABLE, at, "language"],

@@ -33,7 +33,7 @@ pub(crate) use json::{
 pub use route::Dialect;
 pub(crate) use route::{
     Begun, Message, MessageEvent, MessageEvents, Reader, Route, RouteDecision, Routing,
-    join_messages,
+    join_messages, named_model,
 };
 pub(crate) use splice::{Edit, Rewrite, StringEditor, splice_text};
 pub(crate) use unreadable::Unreadable;

@@ -2,6 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+#[cfg(all(
+    feature = "reqwest-middleware",
+    feature = "async-openai",
+    feature = "sqlite"
+))]
+mod adapters;
 mod adjacent_blocks;
 mod approvals;
 mod audit;
@@ -9,9 +15,15 @@ mod bedrock;
 mod boilerplate;
 #[cfg(feature = "cache")]
 mod cache;
+#[cfg(feature = "cli")]
+mod cases;
 mod clients;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(all(feature = "cli", unix))]
+mod console;
+#[cfg(all(feature = "cli", unix))]
+mod console_browser;
 mod context;
 mod context_layers;
 mod credentials;
@@ -45,6 +57,8 @@ mod matching;
 mod mcp;
 mod mcp_rules;
 mod mcp_streams;
+#[cfg(feature = "models")]
+mod models;
 mod own_routes;
 mod personal_data;
 mod placeholders;
@@ -68,5 +82,11 @@ mod stores;
 mod streams;
 mod structure;
 mod support;
+#[cfg(all(feature = "cli", unix))]
+mod teams;
+#[cfg(all(feature = "cli", unix))]
+mod teams_check;
+#[cfg(all(feature = "cli", unix))]
+mod teams_transport;
 mod term_files;
 mod tool_rules;

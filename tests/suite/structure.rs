@@ -6,10 +6,13 @@ use std::path::Path;
 use regex::Regex;
 
 /// A folder may import only from those after it, and from the files at the root.
-const FOLDERS: [&str; 14] = [
+const FOLDERS: [&str; 18] = [
     "cli",
+    "console",
     "gateway",
+    "client",
     "layer",
+    "screening",
     "pipeline",
     "call",
     "screen",
@@ -21,8 +24,9 @@ const FOLDERS: [&str; 14] = [
     "policy",
     "terms",
     "secrets",
+    "model",
 ];
-const SYNCHRONOUS: [&str; 4] = ["transcript", "wire", "terms", "secrets"];
+const SYNCHRONOUS: [&str; 5] = ["transcript", "wire", "terms", "secrets", "model"];
 
 /// A module's path, such as `["wire", "json"]`.
 type Module = Vec<String>;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::findings::findings;
 use crate::check::searched::{Latest, is_searched};
 use crate::finding::Finding;
-use crate::policy::{CallPolicy, Turns, min_words};
+use crate::policy::{CallPolicy, Turns};
 use crate::terms::{Hit, Scanner, Term, Use, has_words};
 use crate::transcript::{Choice, Transcript};
 use crate::verdict::Stage;
@@ -38,8 +38,8 @@ pub(super) fn check(policy: &CallPolicy, stage: Stage, transcript: &Transcript) 
     }
     if policy.lists(stage).any(|list| list.checks_required) {
         for (number, choice) in Choice::all(transcript) {
-            if is_finished_text(&choice) {
-                let required = required_terms(policy)
+            if !choice.calls_a_tool && choice.as_json().is_none() {
+                let required = required_terms(policy, &choice.prose)
                     .filter(|term| !required_by_choice.contains(&(number, *term)));
                 faults.extend(required);
             }
@@ -50,14 +50,11 @@ pub(super) fn check(policy: &CallPolicy, stage: Stage, transcript: &Transcript) 
     })
 }
 
-fn is_finished_text(choice: &Choice) -> bool {
-    !choice.calls_a_tool && has_words(&choice.prose, min_words()) && choice.as_json().is_none()
-}
-
-fn required_terms(policy: &CallPolicy) -> impl Iterator<Item = Term> {
+/// Those of the lists for which the prose is long enough.
+fn required_terms(policy: &CallPolicy, prose: &str) -> impl Iterator<Item = Term> {
     let lists = policy
         .lists(Stage::Answer)
-        .filter(|list| list.checks_required);
+        .filter(|list| list.checks_required && has_words(prose, list.settings.min_words));
     lists.flat_map(|list| {
         let indices = list.terms.required_indices.iter();
         indices.map(move |&index| Term {

@@ -64,15 +64,19 @@ impl<'a> RequestFacts<'a> {
             .is_some_and(|value| value == "text/event-stream")
     }
 
-    /// The model in a path that ends in `/models/NAME:verb` or `/model/NAME/verb`.
     pub(super) fn model(&self) -> Option<&'a str> {
-        let (rest, _verb) = self.written_path.rsplit_once([':', '/'])?;
-        let (collection, name) = rest.rsplit_once('/')?;
-        ends_with_any(collection, &["/models", "/tunedModels", "/model"]).then_some(name)
+        model_in(self.written_path)
     }
 
     /// Whether the query has this `name=value`.
     pub(super) fn has_parameter(&self, parameter: &str) -> bool {
         self.query.split('&').any(|it| it == parameter)
     }
+}
+
+/// The model in a path that ends in `/models/NAME:verb` or `/model/NAME/verb`.
+pub(super) fn model_in(path: &str) -> Option<&str> {
+    let (rest, _verb) = path.rsplit_once([':', '/'])?;
+    let (collection, name) = rest.rsplit_once('/')?;
+    ends_with_any(collection, &["/models", "/tunedModels", "/model"]).then_some(name)
 }

@@ -1,0 +1,1 @@
+//! The header in which a dialect's provider expects its key.
