@@ -53,6 +53,8 @@ pub(crate) struct Finding {
     pub(crate) counts: BTreeMap<String, usize>,
     /// The rule's own message, for a block that is delivered as a reply.
     pub(crate) reply: Option<String>,
+    /// What a retry tells the model.
+    pub(crate) feedback: Option<Feedback>,
     /// What a rejection names in place of the detail's hosts.
     pub(crate) restored_hosts: Option<RestoredHosts>,
 }
@@ -62,6 +64,16 @@ pub(crate) struct Finding {
 pub(crate) struct RestoredHosts(pub(crate) Vec<String>);
 
 impl fmt::Debug for RestoredHosts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// A custom guardrail's could quote the text, so its `Debug` output is empty.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Feedback(pub(crate) String);
+
+impl fmt::Debug for Feedback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
     }
@@ -116,8 +128,17 @@ impl Finding {
             error: None,
             counts: BTreeMap::new(),
             reply: None,
+            feedback: None,
             restored_hosts: None,
         }
+    }
+
+    /// With a rule's `feedback = true`, the model is told what the caller would be.
+    pub(crate) fn with_feedback(mut self, is_wanted: bool) -> Self {
+        if is_wanted && self.rank == Rank::Retry {
+            self.feedback = Some(Feedback(self.detail.message.clone()));
+        }
+        self
     }
 
     pub(crate) fn for_caller(&self) -> Hint {
@@ -132,4 +153,23 @@ impl Finding {
 
 pub(crate) fn strictest(findings: &[Finding]) -> Option<Rank> {
     findings.iter().map(|finding| finding.rank).max()
+}
+
+/// The turn that tells the model why it is asked again, if any of the findings wants that.
+pub(crate) fn feedback_turn(findings: &[Finding]) -> Option<String> {
+    let mut lines: Vec<&str> = Vec::new();
+    for finding in findings {
+        if let Some(Feedback(text)) = &finding.feedback
+            && !lines.contains(&text.as_str())
+        {
+            lines.push(text);
+        }
+    }
+    if lines.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "Your first answer to this was withheld. Answer again, without mentioning this note, and heed it:\n{}",
+        lines.join("\n")
+    ))
 }

@@ -225,6 +225,7 @@ mod cli;
 mod client;
 #[cfg(feature = "cli")]
 mod console;
+mod content;
 mod context;
 mod detection;
 mod finding;
@@ -239,10 +240,12 @@ mod meter;
 #[cfg(feature = "models")]
 mod model;
 mod pipeline;
+mod place;
 mod policy;
 mod random;
 mod rejection;
 mod screen;
+mod screening;
 mod secrets;
 mod terms;
 mod text;
@@ -261,15 +264,20 @@ pub use call::Report;
 pub use cli::main as __cli_main;
 #[cfg(feature = "reqwest")]
 pub use client::*;
+pub use content::Content;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
-pub use guardrail::{GuardrailFn, InputGuardrail, OutputGuardrail, guardrail_fn};
+pub use guardrail::{
+    BoxInputGuardrail, BoxOutputGuardrail, GuardrailFn, InputGuardrail, LiveGuardrail,
+    OutputGuardrail, Progress, Unsettled, guardrail_fn, sync_guardrail_fn,
+};
 pub use layer::{
     ContextLayer, ContextService, Guardrails, GuardrailsLayer, InputScreenLayer, JudgeLayer,
     OutputScreenLayer, ResponseFuture, StreamHoldLayer, TermListLayer,
 };
 pub use policy::{Policy, PolicyError};
 pub use rejection::{Rejection, RejectionCode};
-pub use text::{Content, Role, Text, TextKind};
+pub use screening::{AnswerStream, Screening};
+pub use text::{Role, Text, TextKind};
 pub use verdict::{Hint, HintKind, Redaction, Stage, Verdict, Violation};
 #[cfg(feature = "grpc")]
 pub use wire::GrpcMethod;

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::de::{Deserialize, Deserializer, Error as _};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::finding::{Finding, GuardrailError, Rank, RestoredHosts, id, strictest};
+use crate::finding::{Feedback, Finding, GuardrailError, Rank, RestoredHosts, id, strictest};
 use crate::verdict::{Hint, Stage, Violation};
 
 /// The kind of a [`Rejection`].
@@ -66,6 +66,8 @@ struct Details {
     restored_hosts: Option<RestoredHosts>,
     /// Trying again can help.
     is_transient: bool,
+    asks_for_retry: bool,
+    feedback: Option<Feedback>,
 }
 
 impl Rejection {
@@ -140,7 +142,24 @@ impl Rejection {
             .filter(|_| self.code() == RejectionCode::ApprovalRequired)
     }
 
-    /// The same, also for a call that a reviewer has denied.
+    /// Whether a [`Screening`](crate::Screening) wants another answer, which it does once for a call.
+    /// The layers ask the provider again themselves, so their rejections never do.
+    pub fn asks_for_retry(&self) -> bool {
+        self.0.asks_for_retry
+    }
+
+    /// If it asks for a retry with feedback, the user's turn to add to the prompt.
+    pub fn feedback(&self) -> Option<&str> {
+        Some(&self.0.feedback.as_ref()?.0)
+    }
+
+    pub(crate) fn asking_for_retry(mut self, feedback: Option<String>) -> Self {
+        self.0.asks_for_retry = true;
+        self.0.feedback = feedback.map(Feedback);
+        self
+    }
+
+    /// The same as `approval_id`, also for a call that a reviewer has denied.
     pub(crate) fn audited_approval_id(&self) -> Option<&str> {
         self.0.approval_id.as_deref()
     }
@@ -223,6 +242,8 @@ impl Rejection {
             reply: None,
             restored_hosts: None,
             is_transient: false,
+            asks_for_retry: false,
+            feedback: None,
         }))
     }
 

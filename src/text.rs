@@ -5,9 +5,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::context::ProviderCallContext;
-use crate::verdict::{Redaction, Stage, Verdict};
-
 /// Who wrote a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,18 +47,21 @@ pub struct Text {
     pub(crate) text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) tool_name: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) result_of: Option<Arc<str>>,
     #[serde(default)]
     pub(crate) choice: usize,
 }
 
 impl Text {
-    /// A text on its own, for trying a guardrail without a request.
+    /// A text on its own, for a [`Screening`](crate::Screening) or for trying a guardrail.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
         Self {
             role,
             kind: TextKind::Prose,
             text: text.into(),
             tool_name: None,
+            result_of: None,
             choice: 0,
         }
     }
@@ -78,6 +78,16 @@ impl Text {
         Self {
             kind: TextKind::ToolArgument,
             tool_name: Some(name.into()),
+            ..self
+        }
+    }
+
+    /// The same text as a result of this tool.
+    #[must_use]
+    pub fn with_result_of(self, tool: &str) -> Self {
+        Self {
+            role: Role::Tool,
+            result_of: Some(tool.into()),
             ..self
         }
     }
@@ -102,6 +112,11 @@ impl Text {
         self.tool_name.as_deref()
     }
 
+    /// The tool whose result it is, if the prompt names that or holds the call.
+    pub fn result_of(&self) -> Option<&str> {
+        self.result_of.as_deref()
+    }
+
     /// Groups texts: it is the same for all texts of one choice of an answer, or of one turn of a prompt.
     pub fn group(&self) -> usize {
         self.choice
@@ -115,65 +130,5 @@ impl fmt::Debug for Text {
             .field("kind", &self.kind)
             .field("bytes", &self.text.len())
             .finish()
-    }
-}
-
-/// A whole prompt or answer, as a guardrail sees it. Clones share the texts.
-#[derive(Clone, Debug)]
-pub struct Content {
-    context: ProviderCallContext,
-    stage: Stage,
-    texts: Arc<[Text]>,
-}
-
-impl Content {
-    /// Content for trying a guardrail without a request.
-    pub fn new(
-        context: ProviderCallContext,
-        stage: Stage,
-        texts: impl IntoIterator<Item = Text>,
-    ) -> Self {
-        Self {
-            context,
-            stage,
-            texts: texts.into_iter().collect(),
-        }
-    }
-
-    /// The call's context.
-    pub fn context(&self) -> &ProviderCallContext {
-        &self.context
-    }
-
-    /// Whether this is the prompt or the answer.
-    pub fn stage(&self) -> Stage {
-        self.stage
-    }
-
-    /// The texts, in the order of the body.
-    pub fn texts(&self) -> &[Text] {
-        &self.texts
-    }
-
-    /// The verdict that replaces each text by what `rewrite` makes of it, or allows if nothing changes.
-    ///
-    /// Tool arguments are not offered, since they must stay functional.
-    pub fn redact(&self, mut rewrite: impl FnMut(&Text) -> String) -> Verdict {
-        let mut changes = Vec::new();
-        for (position, text) in self.texts.iter().enumerate() {
-            if text.kind == TextKind::ToolArgument {
-                continue;
-            }
-            let new = rewrite(text);
-            if new != text.text {
-                changes.push((position, new));
-            }
-        }
-        if changes.is_empty() {
-            return Verdict::allow();
-        }
-        Verdict::Redact {
-            redaction: Redaction(changes),
-        }
     }
 }

@@ -43,6 +43,8 @@ pub enum Verdict {
     Redact {
         /// What changes.
         redaction: Redaction,
+        /// What to tell the caller.
+        hints: Vec<String>,
     },
     /// Reject the call.
     #[non_exhaustive]
@@ -55,6 +57,8 @@ pub enum Verdict {
     Retry {
         /// What to tell the caller if it becomes a denial.
         message: String,
+        /// What to tell the model.
+        feedback: Option<String>,
     },
     /// Reject the call until a person approves it.
     #[non_exhaustive]
@@ -93,6 +97,7 @@ impl Verdict {
     pub fn retry(message: impl Into<String>) -> Self {
         Self::Retry {
             message: message.into(),
+            feedback: None,
         }
     }
 
@@ -101,6 +106,26 @@ impl Verdict {
         Self::RequireApproval {
             message: message.into(),
         }
+    }
+
+    /// Adds a hint to a verdict that allows or redacts. Any other stays as it is.
+    #[must_use]
+    pub fn with_hint(mut self, message: impl Into<String>) -> Self {
+        if let Self::Allow { hints } | Self::Redact { hints, .. } = &mut self {
+            hints.push(message.into());
+        }
+        self
+    }
+
+    /// Has a retry tell the model this, in one more turn of the user. Any other verdict stays as it is.
+    ///
+    /// The model does not see its first answer again, so say what to do.
+    #[must_use]
+    pub fn with_feedback(mut self, text: impl Into<String>) -> Self {
+        if let Self::Retry { feedback, .. } = &mut self {
+            *feedback = Some(text.into());
+        }
+        self
     }
 }
 

@@ -7,6 +7,7 @@ use crate::audit::{AuditEvent, Outcome};
 use crate::finding::{Finding, NAMED_HOSTS, NAMED_TERMS, Rank, id, strictest};
 use crate::io::headers::request_id;
 use crate::rejection::{Rejection, RejectionCode};
+use crate::screen::ReleaseQueue;
 use crate::verdict::{HintKind, Stage};
 
 /// The most hints that the report keeps of a stream of messages, which may never end.
@@ -112,6 +113,20 @@ impl Call {
                 Outcome::Redacted,
                 &[redaction],
             ));
+        }
+    }
+
+    /// What a live stream that ends early has delivered may have been masked, and may hold reported terms.
+    pub(crate) fn audit_early_end(&self, queue: &ReleaseQueue) {
+        self.audit_redactions(Stage::Answer, &queue.redactions());
+        self.audit_hints(Stage::Answer, &queue.findings());
+    }
+
+    /// The same for one that its reader has left, so that the checks of its end never run.
+    pub(crate) fn audit_abandoned(&self, queue: &ReleaseQueue) {
+        self.audit_early_end(queue);
+        for check in queue.checks_left_for_the_end() {
+            self.audit(Stage::Answer, check.id(), Outcome::NotChecked);
         }
     }
 

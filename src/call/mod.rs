@@ -15,4 +15,6 @@ pub(crate) use cache::{Cache, CacheEntry, CacheSlot};
 pub(crate) use layer_config::LayerConfig;
 pub(crate) use receipt::{InTransit, Receipt, Released};
 pub use report::Report;
+#[cfg(feature = "reqwest")]
+pub(crate) use state::InProcess;
 pub(crate) use state::{Call, Ending};

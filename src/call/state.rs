@@ -14,16 +14,24 @@ use super::layer_config::LayerConfig;
 use super::receipt::Receipt;
 use super::report::Report;
 use crate::check::Placeholders;
+use crate::content::Background;
 use crate::context::ProviderCallContext;
+use crate::finding::{Finding, Rank, strictest};
 use crate::lock::lock;
 use crate::memory::Reservation;
 use crate::meter;
 use crate::policy::{CallPolicy, Limits, OnBlock, Policy};
+use crate::random;
 use crate::rejection::RejectionCode;
 use crate::screen::{Checks, Plan};
 use crate::transcript::Turn;
 use crate::verdict::Stage;
 use crate::wire::{Endpoint, Route, Signals};
+
+/// In the extensions of a request that a client in this very process sends.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "reqwest"), allow(dead_code))]
+pub(crate) struct InProcess;
 
 /// It travels in the request's extensions.
 pub(crate) struct Call {
@@ -37,6 +45,8 @@ pub(crate) struct Call {
     /// The call of a layer further out that has another policy or dialect.
     pub(crate) outer: Option<Arc<Call>>,
     pub(crate) report: Report,
+    /// The caller has no connection to keep alive, so nothing goes out ahead of a held answer.
+    pub(crate) is_in_process: bool,
     /// Set if a layer has an approval store.
     pub(crate) approval: OnceLock<ApprovalState>,
     /// Set if the answer may be cached.
@@ -62,7 +72,9 @@ pub(crate) struct State {
     conversation: Option<Arc<[Turn]>>,
     /// The request's body, if a block is to be delivered as a reply.
     pub(crate) request_for_reply: Option<Bytes>,
-    pub(crate) has_retried: bool,
+    /// For the answer's custom guardrails, if there are any.
+    background: Background,
+    has_retried: bool,
     pub(crate) receipt: Option<Receipt>,
     /// What a rejection keeps of the provider's latest answer.
     pub(crate) provider_headers: HeaderMap,
@@ -91,15 +103,31 @@ impl Call {
         request: &Parts,
     ) -> Self {
         policy.has_messages = route.has_messages();
+        let mut call = Self::on_route(number, handle, Arc::new(policy), route);
+        call.uri = request.uri.clone();
+        call.is_in_process =
+            cfg!(feature = "reqwest") && request.extensions.get::<InProcess>().is_some();
+        call.given_context = request.extensions.get().cloned();
+        call.outer = request.extensions.get().cloned();
+        call
+    }
+
+    /// One whose texts the application hands over itself.
+    pub(crate) fn without_request(handle: &Policy, policy: Arc<CallPolicy>) -> Self {
+        Self::on_route(random::serial(), handle, policy, Route::text())
+    }
+
+    fn on_route(number: u64, handle: &Policy, policy: Arc<CallPolicy>, route: Route) -> Self {
         Self {
             number,
             handle: handle.clone(),
-            policy: Arc::new(policy),
+            policy,
             route,
-            uri: request.uri.clone(),
-            given_context: request.extensions.get().cloned(),
-            outer: request.extensions.get().cloned(),
+            uri: Uri::default(),
+            given_context: None,
+            outer: None,
             report: Report::default(),
+            is_in_process: true,
             approval: OnceLock::new(),
             #[cfg(feature = "cache")]
             cache_slot: OnceLock::new(),
@@ -151,6 +179,8 @@ impl Call {
         let mut checks = state.plan.checks(&self.policy, Stage::Answer);
         checks.cx.placeholders.clone_from(&state.placeholders);
         checks.cx.conversation.clone_from(&state.conversation);
+        checks.cx.background.clone_from(&state.background);
+        checks.cx.background.is_retry = state.has_retried;
         state.checks.insert(Arc::new(checks)).clone()
     }
 
@@ -168,6 +198,37 @@ impl Call {
         let mut state = self.state();
         state.conversation = Some(turns.into());
         state.checks = None;
+    }
+
+    /// Whether some answer layer so far has brought a custom guardrail.
+    pub(crate) fn has_output_guardrails(&self) -> bool {
+        !self.state().plan.guardrails.is_empty()
+    }
+
+    pub(crate) fn has_background(&self) -> bool {
+        self.state().background.prompt.is_some()
+    }
+
+    pub(crate) fn set_background(&self, background: Background) {
+        let mut state = self.state();
+        state.background = background;
+        state.checks = None;
+    }
+
+    /// Uses up the call's one retry. If that is gone or there can be none, a wish for it becomes a denial.
+    pub(crate) fn takes_retry(&self, findings: &mut [Finding], may_retry: bool) -> bool {
+        let mut state = self.state();
+        if may_retry && !state.has_retried {
+            state.has_retried = strictest(findings) == Some(Rank::Retry);
+            if state.has_retried {
+                state.checks = None;
+            }
+            return state.has_retried;
+        }
+        for finding in findings.iter_mut().filter(|it| it.rank == Rank::Retry) {
+            finding.rank = Rank::Deny;
+        }
+        false
     }
 
     /// Whether a block is delivered as an answer of the model.

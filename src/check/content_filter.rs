@@ -27,9 +27,11 @@ impl Check for ContentFilter {
     }
 
     fn streaming(&self, _: &Context) -> Streaming {
-        Streaming::Live(LiveMode::scanning(|_| {
-            Box::new(LiveContentFilter { is_filtered: false })
-        }))
+        Streaming::Live(LiveMode::SCANNING)
+    }
+
+    fn scanner(&self, _: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(LiveContentFilter { is_filtered: false }))
     }
 }
 

@@ -1,6 +1,5 @@
 //! What every check is to the code that runs it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,9 @@ use tower::BoxError;
 use super::judge::client::Client;
 use super::live::LiveCheck;
 use super::placeholders::table::Placeholders;
+use crate::content::Background;
 use crate::finding::{Finding, Rank};
+use crate::place::Place;
 use crate::policy::CallPolicy;
 use crate::transcript::{Edits, Transcript, Turn};
 use crate::verdict::Stage;
@@ -28,6 +29,10 @@ pub(crate) struct Context {
     pub(crate) conversation: Option<Arc<[Turn]>>,
     /// The text is the input of embeddings, which only a filter may change.
     pub(crate) only_filters: bool,
+    /// Set only if there are custom guardrails.
+    pub(crate) background: Background,
+    /// The transcript is a single text, and somebody wants to know where in it each match stands.
+    pub(crate) locates: bool,
 }
 
 impl Context {
@@ -39,6 +44,8 @@ impl Context {
             placeholders: None,
             conversation: None,
             only_filters: false,
+            background: Background::default(),
+            locates: false,
         }
     }
 }
@@ -77,6 +84,11 @@ pub(crate) trait Check: Send + Sync {
         Streaming::Hold
     }
 
+    /// Starts what reads a live stream as it arrives.
+    fn scanner(&self, _: &Context) -> Option<Box<dyn LiveCheck>> {
+        None
+    }
+
     /// Whether it may ask for another answer. If not, a wish for one is a denial.
     fn may_retry(&self, _: &Context) -> bool {
         false
@@ -94,7 +106,15 @@ pub(crate) trait Check: Send + Sync {
             cx.stage.as_str(),
             self.id()
         );
-        Finding::new(Rank::NotChecked, self.id(), message)
+        Finding {
+            rank: self.rank_of_failure(cx),
+            ..Finding::new(Rank::NotChecked, self.id(), message)
+        }
+    }
+
+    /// `Rank::Hint` for a check that only reports.
+    fn rank_of_failure(&self, _: &Context) -> Rank {
+        Rank::NotChecked
     }
 
     /// Finishes the sentence "Streams are held for …".
@@ -113,8 +133,11 @@ pub(crate) trait Check: Send + Sync {
 pub(crate) enum Work {
     Done(Checked),
     /// For a check that asks a model or the application.
-    Pending(BoxFuture<'static, Result<Checked, BoxError>>),
+    Pending(BoxFuture<'static, Result<Finish, BoxError>>),
 }
+
+/// Relates what a check was told to the transcript, which has not changed meanwhile.
+pub(crate) type Finish = Box<dyn FnOnce(&Transcript) -> Result<Checked, BoxError> + Send>;
 
 #[derive(Default)]
 pub(crate) struct Checked {
@@ -124,8 +147,8 @@ pub(crate) struct Checked {
     pub(crate) redactions: Vec<Finding>,
     /// The call's placeholders, if it has added to them.
     pub(crate) placeholders: Option<Arc<Placeholders>>,
-    /// New texts by their position in `Transcript::to_texts`, from a check that worked on a copy.
-    pub(crate) replacements: BTreeMap<usize, String>,
+    /// Only with `Context::locates`.
+    pub(crate) places: Vec<Place>,
 }
 
 impl From<Vec<Finding>> for Checked {
@@ -145,12 +168,8 @@ pub(crate) enum Streaming {
     Live(LiveMode),
 }
 
-type StartScanner = fn(&Context) -> Box<dyn LiveCheck>;
-
 #[derive(Clone, Copy)]
 pub(crate) struct LiveMode {
-    /// Starts what reads the text as it arrives.
-    pub(crate) scanner: Option<StartScanner>,
     /// `Check::run` gets the whole answer when the provider has finished, and this waits for it.
     /// Its findings replace those of the scanner.
     pub(crate) at_end: Option<Withhold>,
@@ -162,14 +181,11 @@ pub(crate) struct LiveMode {
 
 impl LiveMode {
     /// All text waits until the scanner has settled it.
-    pub(crate) fn scanning(scanner: StartScanner) -> Self {
-        Self {
-            scanner: Some(scanner),
-            at_end: None,
-            may_stop: true,
-            may_hint: false,
-        }
-    }
+    pub(crate) const SCANNING: Self = Self {
+        at_end: None,
+        may_stop: true,
+        may_hint: false,
+    };
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,15 +5,15 @@ mod custom;
 mod interface;
 pub(crate) mod judge;
 #[cfg(feature = "links")]
-pub(crate) mod links;
+mod links;
 mod live;
-pub(crate) mod patterns;
+mod patterns;
 mod placeholders;
 mod searched;
 mod terms;
 mod tools;
 
-pub(crate) use custom::Custom;
+pub(crate) use custom::{Custom, content_of};
 pub(crate) use interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Withhold, Work};
 pub(crate) use live::{LiveCheck, TextId};
 

@@ -46,8 +46,12 @@ impl Check for ToolRules {
         Streaming::Live(LiveMode {
             may_stop: any_rule_does(cx, Action::Block),
             may_hint: any_rule_does(cx, Action::Report),
-            ..LiveMode::scanning(|cx| Box::new(Fired::new(cx)))
+            at_end: None,
         })
+    }
+
+    fn scanner(&self, cx: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(Fired::new(cx)))
     }
 
     fn may_retry(&self, cx: &Context) -> bool {
@@ -220,5 +224,9 @@ fn finding(stage: Stage, rule: &ToolRule, tool: &str) -> Finding {
     finding.detail.list = Some(rule.name.clone());
     finding.detail.tool = Some(tool.to_owned());
     finding.reply.clone_from(&rule.message);
+    finding = finding.with_feedback(rule.feedback);
+    if let Some(feedback) = &mut finding.feedback {
+        feedback.0 += &format!(" The tool was {tool:?}.");
+    }
     finding
 }

@@ -30,6 +30,12 @@ pub(super) struct CallFlags {
 
 impl CallFlags {
     pub(super) fn rules(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
+        let call = CallPolicy::new(policy.snapshot(), Some(self.context()))?;
+        self.warn_of_unknown_names(call.model());
+        Ok(call)
+    }
+
+    pub(super) fn context(&self) -> ProviderCallContext {
         let mut context =
             ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
         if let Some(uid) = self.configuration {
@@ -41,13 +47,11 @@ impl CallFlags {
         if let Some(language) = &self.language {
             context = context.with_language(language);
         }
-        let call = CallPolicy::new(policy.snapshot(), Some(context))?;
-        self.warn_of_unknown_names(call.model());
-        Ok(call)
+        context
     }
 
     /// A call may name all these, but at a terminal they are likely to be mistyped.
-    fn warn_of_unknown_names(&self, model: &Model) {
+    pub(super) fn warn_of_unknown_names(&self, model: &Model) {
         for &uid in &self.further {
             if model.configuration(uid).is_none() {
                 warn(&format_args!(

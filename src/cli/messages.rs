@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use console::{StyledObject, style};
 
@@ -12,6 +13,7 @@ pub(super) fn complain(error: &dyn Display) {
 }
 
 pub(super) fn warn(warning: &dyn Display) {
+    WARNINGS.fetch_add(1, Ordering::Relaxed);
     print(style("warning:").yellow(), warning);
 }
 
@@ -22,4 +24,11 @@ fn print(label: StyledObject<&str>, message: &dyn Display) {
         "{label} {}",
         printable(&message.to_string())
     );
+}
+
+static WARNINGS: AtomicUsize = AtomicUsize::new(0);
+
+/// How often `warn` was called.
+pub(super) fn warnings_given() -> usize {
+    WARNINGS.load(Ordering::Relaxed)
 }

@@ -11,9 +11,12 @@ use crate::body::GuardBody;
 use crate::call::LayerConfig;
 use crate::check::Custom;
 use crate::check::judge::client::Client;
+use crate::context::ProviderCallContext;
 use crate::guardrail::{InputGuardrail, OutputGuardrail};
 use crate::policy::Policy;
+use crate::rejection::Rejection;
 use crate::screen::Plan;
+use crate::screening::Screening;
 
 /// The whole pipeline in one layer: prompt screening, custom guardrails, term lists, judges and held streams.
 ///
@@ -58,7 +61,8 @@ impl GuardrailsLayer {
         self
     }
 
-    /// Adds a guardrail for answers, which runs after those added before. Streams are then held.
+    /// Adds a guardrail for answers, which runs after those added before. Streams are then held, unless it only reports
+    /// or is a [`LiveGuardrail`](crate::LiveGuardrail).
     #[must_use]
     pub fn output_guardrail(mut self, guardrail: impl OutputGuardrail) -> Self {
         self.answer().guardrails.push(Custom::output(guardrail));
@@ -107,6 +111,15 @@ impl GuardrailsLayer {
     pub fn cache(mut self, max_bytes: usize, lifetime: std::time::Duration) -> Self {
         self.config().cache = Some(crate::call::Cache::new(max_bytes, lifetime));
         self
+    }
+
+    /// Begins a call whose texts you hand over yourself, with no HTTP around them.
+    ///
+    /// # Errors
+    ///
+    /// If the context names an own configuration that does not exist or is disabled, or too many further ones.
+    pub fn screening(&self, context: ProviderCallContext) -> Result<Screening, Rejection> {
+        Screening::new(&self.config, context)
     }
 
     /// Refuses a plain GET that no dialect claims, since no application's pages are behind it.

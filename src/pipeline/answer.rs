@@ -12,11 +12,11 @@ use super::inner_service::InnerService;
 use super::messages::{self, Server};
 use super::receipt::{self, Receipted};
 use super::respond::reject_unreadable;
-use super::{live, provider_error};
+use super::{background, live, provider_error};
 use crate::body::GuardBody;
 use crate::call::{Call, Ending, Report};
 use crate::io::body_reader::BodyReader;
-use crate::io::headers::{is_encoded, kept_on_rejection};
+use crate::io::headers::{body_changed, is_encoded, kept_on_rejection};
 use crate::io::offload::offload;
 use crate::lock::lock;
 use crate::memory::SCREENING_FACTOR;
@@ -32,7 +32,7 @@ pub(super) async fn call_with_retry<E: Send + 'static>(
     call: Arc<Call>,
     mut inner: Box<dyn InnerService<E>>,
     mut request: Box<request::Parts>,
-    body: Bytes,
+    mut body: Bytes,
     pending_head: PendingHead,
 ) -> Result<Response<GuardBody>, E> {
     call.route.ask_from_start(&mut request.uri);
@@ -70,6 +70,9 @@ pub(super) async fn call_with_retry<E: Send + 'static>(
             Receipted::Screened(response) => return Ok(response),
             Receipted::Unscreened(response) => response,
         };
+        if call.has_output_guardrails() && !call.has_background() {
+            call.set_background(background::of_answer(&call, &body));
+        }
         if let Some(request) = request_for_refusals.take()
             && response.status().is_success()
             && response.extensions().get::<Rejection>().is_none()
@@ -81,13 +84,28 @@ pub(super) async fn call_with_retry<E: Send + 'static>(
         let next = Box::pin(screen_response(&call, response, may_retry, &pending_head)).await;
         match (next, request_for_retry.take()) {
             (Ok(Next::Deliver(response)), _) => return Ok(*response),
-            (Ok(Next::Retry), Some(again)) => request = again,
-            (Ok(Next::Retry), None) => {
+            (Ok(Next::Retry(feedback)), Some(again)) => {
+                request = again;
+                if let Some(turn) = feedback {
+                    body = Box::pin(with_turn(&call, &mut request, body, turn)).await;
+                }
+            }
+            (Ok(Next::Retry(_)), None) => {
                 return Ok(reject_unreadable(&call, Stage::Answer, Unreadable::Cut));
             }
             (Err(fault), _) => return Ok(reject_unreadable(&call, Stage::Answer, fault)),
         }
     }
+}
+
+/// The body with one more turn, or as it is if it has none.
+async fn with_turn(call: &Call, request: &mut request::Parts, body: Bytes, turn: String) -> Bytes {
+    let (route, first) = (call.route.clone(), body.clone());
+    let Some(longer) = offload(body.len(), move || route.with_turn(&first, &turn)).await else {
+        return body;
+    };
+    body_changed(&mut request.headers, Some(longer.len()));
+    longer
 }
 
 /// Asking again would then add the turn to the provider's conversation twice.

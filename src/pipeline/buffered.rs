@@ -13,7 +13,7 @@ use super::provider_error::{Failure, pass_in_band};
 use super::respond::Streamed;
 use crate::body::GuardBody;
 use crate::call::Call;
-use crate::finding::{Rank, strictest};
+use crate::finding::feedback_turn;
 use crate::io::headers::body_changed;
 use crate::io::offload::offload;
 use crate::memory::{Reservation, SCREENING_FACTOR};
@@ -26,7 +26,8 @@ use crate::wire::{Sent, Unreadable, add_grpc_hints};
 
 pub(super) enum Next {
     Deliver(Box<Response<GuardBody>>),
-    Retry,
+    /// With what to tell the model, if anything.
+    Retry(Option<String>),
 }
 
 impl Next {
@@ -113,20 +114,12 @@ pub(super) async fn conclude(call: &Arc<Call>, answer: Answer, may_retry: bool) 
     if let Some(approval) = call.approval.get() {
         approval.remove_approved(Stage::Answer, &mut findings);
     }
-    if !may_retry || call.state().has_retried {
-        for finding in findings
-            .iter_mut()
-            .filter(|finding| finding.rank == Rank::Retry)
-        {
-            finding.rank = Rank::Deny;
-        }
-    }
+    let retries = call.takes_retry(&mut findings, may_retry);
     if let Some(rejection) = Rejection::from_findings(Stage::Answer, &findings) {
         call.state().usage = screened.transcript.usage();
-        if strictest(&findings) == Some(Rank::Retry) {
-            call.state().has_retried = true;
+        if retries {
             call.audit_retry(&findings);
-            return Next::Retry;
+            return Next::Retry(feedback_turn(&findings));
         }
         let answer = Some((head.headers, screened.transcript));
         return Next::Deliver(stop(call, rejection, &findings, answer).await.into());

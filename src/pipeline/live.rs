@@ -13,7 +13,7 @@ use super::cache;
 use super::event_reader::EventReader;
 use super::provider_error::{Failure, pass_in_band};
 use super::respond::{Streamed, unreadable};
-use crate::audit::Outcome;
+
 use crate::body::GuardBody;
 use crate::call::Call;
 use crate::finding::Finding;
@@ -148,7 +148,8 @@ async fn conclude(
             driver.decide(&findings, trailers)
         }
         Stop::Failed(failure) => pass_in_band(&call, failure, writer.sent).map_err(|fault| {
-            driver.audit_early_end();
+            driver.is_concluded = true;
+            call.audit_early_end(&driver.queue);
             let rejection = unreadable(Stage::Answer, fault);
             call.audit_rejection(&rejection, &[]);
             rejection
@@ -279,24 +280,12 @@ impl LiveDriver {
             self.recording = None;
         }
     }
-
-    /// What a stream that ends early has delivered may have been masked, and may hold reported terms.
-    fn audit_early_end(&mut self) {
-        self.is_concluded = true;
-        self.call
-            .audit_redactions(Stage::Answer, &self.queue.redactions());
-        self.call.audit_hints(Stage::Answer, &self.queue.findings());
-    }
 }
 
 impl Drop for LiveDriver {
     fn drop(&mut self) {
         if !self.is_concluded {
-            self.audit_early_end();
-            for check in self.queue.checks_left_for_the_end() {
-                self.call
-                    .audit(Stage::Answer, check.id(), Outcome::NotChecked);
-            }
+            self.call.audit_abandoned(&self.queue);
         }
         let stage = Stage::Answer.as_str();
         meter::time(

@@ -8,6 +8,7 @@
 mod admit;
 mod answer;
 mod approval;
+mod background;
 mod body_writer;
 mod buffered;
 #[cfg(feature = "cache")]
@@ -34,6 +35,7 @@ use no_cache as cache;
 
 pub(crate) use inner_layers::note_cloned;
 pub(crate) use inner_service::ReadyService;
+pub(crate) use request_text::room_for_texts;
 #[cfg(feature = "cli")]
 pub(crate) use respond::reject;
 pub(crate) use run::run;

@@ -8,6 +8,7 @@ use http::Response;
 use http::request::Parts;
 
 use super::approval::stop;
+use super::background;
 use super::inner_service::InnerService;
 use super::prompt_plan;
 use super::request_text;
@@ -102,6 +103,10 @@ pub(super) async fn screen_request<E>(
     call.pass(Stage::Prompt, &findings);
     prompt_plan::note_passed(call, &text, &plan, already_run);
     let body = text.body.unwrap_or_default();
+    if call.has_output_guardrails() {
+        // Their layer is further out, and has only the request as the caller wrote it.
+        call.set_background(background::of_answer(call, &body));
+    }
     if let Some(written) = written {
         Box::pin(mirror_body(call, request, written, body.clone())).await;
     }
@@ -126,6 +131,9 @@ async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> S
     };
     checks.cx.only_filters = is_embedding || transcript.queue[0].event.signals.holds_arguments;
     checks.cx.placeholders = call.placeholders();
+    if checks.has_custom() {
+        checks.cx.background = background::of_prompt(call, &transcript.queue[0].event.raw);
+    }
     let mut screened = screen(&checks, transcript).await;
     if let Some(placeholders) = screened.placeholders.take() {
         call.set_placeholders(placeholders);

@@ -21,6 +21,8 @@ mod placeholder_key;
 mod rule;
 mod rule_warnings;
 mod serde_messages;
+#[cfg(feature = "term-files")]
+pub(crate) mod sheet;
 mod snapshot;
 mod source;
 #[cfg(feature = "term-files")]
@@ -56,8 +58,11 @@ pub(crate) use {keywords::LinkAction, link_rule::AppliedLinkRule};
 #[cfg(feature = "cli")]
 pub(crate) use {
     key_holder::{Caller, Reviewer, key_digest},
+    keywords::{AppliesTo, StreamMode, Zone},
     language::base_code,
-    model::{Model, Provider},
+    model::{Configuration, Model, Provider, TermList},
     names::same_name,
+    rule::Configurations,
     source::local_models,
+    text_file::read_lines,
 };

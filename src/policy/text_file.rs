@@ -40,6 +40,6 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
 }
 
 /// A file's text with `\n` for every kind of line ending.
-pub(super) fn read_lines(path: &Path) -> Result<String, PolicyError> {
+pub(crate) fn read_lines(path: &Path) -> Result<String, PolicyError> {
     Ok(read_text(path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -9,6 +9,5 @@ pub(crate) use live::ReleaseQueue;
 #[cfg(feature = "cli")]
 pub(crate) use plan::describe;
 pub(crate) use plan::{Checks, Plan};
-#[cfg(feature = "cli")]
-pub(crate) use text::transcript_of;
-pub(crate) use whole::{Screened, mask_for_reviewer, mask_only, screen};
+
+pub(crate) use whole::{Screened, mask_for_reviewer, mask_only, run_at_once, screen};

@@ -162,6 +162,10 @@ impl Checks {
         self.hold_all || self.holding_check().is_some()
     }
 
+    pub(crate) fn has_custom(&self) -> bool {
+        self.list.iter().any(|it| it.phase() == Phase::Custom)
+    }
+
     pub(crate) fn may_retry(&self) -> bool {
         self.list.iter().any(|check| check.may_retry(&self.cx))
     }

@@ -1,34 +1,25 @@
-//! Screening a plain text, with no HTTP around it.
+//! The term lists alone, on a plain text and without a runtime.
 
 use std::sync::Arc;
 
 use super::plan::Plan;
-use crate::check::{Phase, Work};
+use super::whole::run_at_once;
+use crate::check::Phase;
 use crate::context::ProviderCallContext;
 use crate::finding::Finding;
 use crate::policy::{CallPolicy, Policy};
 use crate::rejection::Rejection;
-use crate::text::Role;
+use crate::text::{Role, Text};
 use crate::transcript::Transcript;
 use crate::verdict::{Hint, Stage};
-use crate::wire::Event;
-
-/// The text as a user's turn, or as a finished answer.
-pub(crate) fn transcript_of(stage: Stage, text: &str) -> Box<Transcript> {
-    let role = if stage == Stage::Prompt {
-        Role::User
-    } else {
-        Role::Assistant
-    };
-    Transcript::of(Event::of_text(role, text))
-}
 
 impl Policy {
     /// Runs the term lists of a call on a plain text: a user's turn at [`Stage::Prompt`], or else a
     /// finished answer.
     ///
     /// The result is the hints of the lists that only report. The text is searched as it is given,
-    /// so [`mask`](Self::mask) it first if it may hold secrets. Nothing is audited.
+    /// so [`mask`](Self::mask) it first if it may hold secrets. Nothing is audited. A
+    /// [`Screening`](crate::Screening) runs all checks.
     ///
     /// ```
     /// # #[cfg(feature = "toml")] {
@@ -58,18 +49,8 @@ impl Policy {
     ) -> Result<Vec<Hint>, Rejection> {
         let policy = Arc::new(CallPolicy::new(self.snapshot(), Some(context.clone()))?);
         let checks = Plan::terms().checks(&policy, stage);
-        let transcript = transcript_of(stage, text);
-        let mut findings = Vec::new();
-        for check in checks
-            .list
-            .iter()
-            .filter(|check| check.phase() == Phase::Terms)
-        {
-            match check.run(&checks.cx, &transcript) {
-                Work::Done(checked) => findings.extend(checked.findings),
-                Work::Pending(_) => findings.push(check.not_checked(&checks.cx, "needs a runtime")),
-            }
-        }
+        let transcript = Transcript::of_texts(stage, vec![Text::new(Role::User, text)]);
+        let findings = run_at_once(&checks, &[Phase::Terms], transcript).findings;
         match Rejection::from_findings(stage, &findings) {
             Some(rejection) => Err(rejection),
             None => Ok(findings.iter().map(Finding::for_caller).collect()),

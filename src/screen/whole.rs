@@ -11,6 +11,7 @@ use crate::check::{Checked, Context, Phase, Placeholders, Work};
 use crate::finding::{Finding, Rank, strictest};
 use crate::io::offload::offload;
 use crate::meter;
+use crate::place::Place;
 use crate::transcript::Transcript;
 use crate::verdict::Hint;
 use crate::wire::{Event, Route};
@@ -23,6 +24,8 @@ pub(crate) struct Screened {
     pub(crate) redactions: Vec<Finding>,
     /// The call's placeholders, if a check has added to them.
     pub(crate) placeholders: Option<Arc<Placeholders>>,
+    /// In the text as it was written. Only with `Context::locates`.
+    pub(crate) places: Vec<Place>,
 }
 
 pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Screened {
@@ -46,11 +49,20 @@ pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Scre
 
 /// Masks what holds no answer, such as a provider's error.
 pub(crate) fn mask_only(checks: &Checks, event: Event) -> Screened {
-    let mut screened = Screened::new(Transcript::of(event));
+    run_at_once(checks, &[Phase::Mask], Transcript::of(event))
+}
+
+/// Runs the checks of some phases whose work is done at once, so that it needs no runtime.
+pub(crate) fn run_at_once(
+    checks: &Checks,
+    phases: &[Phase],
+    transcript: Box<Transcript>,
+) -> Screened {
+    let mut screened = Screened::new(transcript);
     for check in checks
         .list
         .iter()
-        .filter(|check| check.phase() == Phase::Mask)
+        .filter(|check| phases.contains(&check.phase()))
     {
         if let Work::Done(checked) = check.run(&checks.cx, &screened.transcript) {
             screened.accept(&checks.cx, check, Ok(checked));
@@ -73,6 +85,7 @@ impl Screened {
             findings: Vec::new(),
             redactions: Vec::new(),
             placeholders: None,
+            places: Vec::new(),
         }
     }
 
@@ -84,6 +97,7 @@ impl Screened {
     pub(super) async fn run_all(mut self, cx: &Context, checks: &[CheckRef]) -> Self {
         for check in checks {
             let is_needless = match strictest(&self.findings) {
+                Some(Rank::Deny) if cx.locates => check.phase() == Phase::Judge,
                 Some(Rank::Deny) => check.phase() > Phase::Rules,
                 Some(Rank::Retry) => check.phase() == Phase::Judge,
                 _ => false,
@@ -119,7 +133,8 @@ impl Screened {
         };
         let (cx, check) = (cx.clone(), check.clone());
         offload(size, move || {
-            screened.accept(&cx, &check, result);
+            let checked = result.and_then(|finish| finish(&screened.transcript));
+            screened.accept(&cx, &check, checked);
             screened
         })
         .await
@@ -136,15 +151,9 @@ impl Screened {
                 });
             }
         };
-        if !checked.replacements.is_empty() {
-            let Some(edits) = self.transcript.replacing(&checked.replacements) else {
-                return self.accept(
-                    cx,
-                    check,
-                    Err("the redaction was made from other content".into()),
-                );
-            };
-            checked.edits = edits;
+        if !checked.places.is_empty() {
+            self.transcript.lanes[0].move_to_written(&mut checked.places);
+            self.places.append(&mut checked.places);
         }
         if checked.edits.are_too_many(self.transcript.size()) {
             return self

@@ -135,6 +135,22 @@ impl Renderer {
     }
 }
 
+/// The length of the escape, entity or character with which `source` begins.
+pub(super) fn written_length(source: &str) -> usize {
+    let window = &source.as_bytes()[..source.len().min(MAX_MARKUP)];
+    if source.starts_with('\\')
+        && let Lexed::Markup(length, _) = escape(window)
+    {
+        return length;
+    }
+    if source.starts_with('&')
+        && let Lexed::Markup(length, _) = entity(window, true)
+    {
+        return length;
+    }
+    source.ceil_char_boundary(1)
+}
+
 fn escape(bytes: &[u8]) -> Lexed<char> {
     match bytes.get(1) {
         None => Lexed::Open,

@@ -1,7 +1,10 @@
 //! Runs the delivered and the rendered view over a text, and applies each list's exceptions to what they find.
 
+use unicode_normalization::char::is_combining_mark;
+
 use super::fold::Mode;
 use super::matcher::{Search, Term, Use};
+use super::render::written_length;
 use super::rendered::Rendered;
 use super::view::{Match, View};
 
@@ -15,6 +18,19 @@ const FORKED_STEP: usize = 48;
 pub(crate) struct Hit {
     pub(crate) offset: usize,
     pub(crate) term: Term,
+    /// Where its last character starts.
+    last: usize,
+}
+
+impl Hit {
+    /// The offset after it in `text`, which is all that was scanned. It is at a character's boundary.
+    ///
+    /// The scanner keeps no text, so it cannot tell how long an escape or an accented letter was as written.
+    pub(crate) fn end(&self, text: &str) -> usize {
+        let last = &text[text.floor_char_boundary(self.last)..];
+        let rest = last[written_length(last)..].trim_start_matches(is_combining_mark);
+        text.len() - rest.len()
+    }
 }
 
 /// Finds the same hits however the text is cut. One that several views see is reported once for each.
@@ -102,6 +118,7 @@ impl Scanner {
                 Use::Forbidden | Use::Required => hit(Hit {
                     offset: found.first,
                     term: term(&found),
+                    last: found.last,
                 }),
             }
         }

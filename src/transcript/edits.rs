@@ -119,6 +119,42 @@ pub(super) fn inside(edits: &[Edit], range: Range<usize>, ends_text: bool) -> Ve
     share
 }
 
+/// Turns ranges of an edited text into those of its original. One that reaches into a replacement
+/// covers all that was replaced.
+pub(super) struct Origins<'a> {
+    /// Each edit, with the place of its replacement in the edited text.
+    edits: Vec<(&'a Edit, Range<usize>)>,
+}
+
+impl<'a> Origins<'a> {
+    pub(super) fn new(sorted: &'a [Edit]) -> Self {
+        let mut edits = Vec::new();
+        let (mut original_at, mut edited_at) = (0, 0);
+        for edit in sorted {
+            let start = edited_at + edit.range.start - original_at;
+            original_at = edit.range.end;
+            edited_at = start + edit.with.len();
+            edits.push((edit, start..edited_at));
+        }
+        Self { edits }
+    }
+
+    pub(super) fn of(&self, range: &Range<usize>) -> Range<usize> {
+        let begun = self.edits.partition_point(|it| it.1.start <= range.start);
+        let start = match self.edits[..begun].last() {
+            Some((edit, with)) if range.start < with.end => edit.range.start,
+            Some((edit, with)) => edit.range.end + range.start - with.end,
+            None => range.start,
+        };
+        let begun = self.edits.partition_point(|it| it.1.start < range.end);
+        let end = match self.edits[..begun].last() {
+            Some((edit, with)) => edit.range.end + range.end.saturating_sub(with.end),
+            None => range.end,
+        };
+        start..end
+    }
+}
+
 /// The share of one edit that lies in `range`, relative to it.
 pub(crate) fn share_of_edit(edit: &Edit, range: Range<usize>) -> Option<Edit> {
     inside(std::slice::from_ref(edit), range, false).pop()

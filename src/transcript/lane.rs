@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::edits;
 use super::tool::Tool;
+use crate::place::Place;
 use crate::wire::{Edit, LaneKey, LaneKind, splice_text};
 
 pub(crate) type LaneId = u32;
@@ -77,7 +78,7 @@ impl Lane {
     }
 
     /// The complete text as the checks so far have left it.
-    pub(super) fn current(&self) -> &str {
+    pub(crate) fn current(&self) -> &str {
         self.edited.as_deref().unwrap_or(&self.text)
     }
 
@@ -137,10 +138,12 @@ impl Lane {
         }
     }
 
-    /// In order. Their ranges count in the text as it was written.
-    #[cfg(feature = "cli")]
-    pub(crate) fn edits(&self) -> &[Edit] {
-        &self.edits
+    /// Moves places in the `current` text to the text as it was written.
+    pub(crate) fn move_to_written(&self, places: &mut [Place]) {
+        let origins = edits::Origins::new(&self.edits);
+        for place in places {
+            place.range = origins.of(&place.range);
+        }
     }
 
     /// The edits inside `range`, relative to it.

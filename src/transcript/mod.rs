@@ -7,12 +7,14 @@
 mod choices;
 mod copies;
 mod edits;
+mod given;
 mod lane;
 mod queue;
 mod reading;
 mod text_ref;
 mod tool;
 mod tool_call;
+mod tool_use;
 mod turns;
 
 pub(crate) use choices::{Choice, unfenced};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -35,7 +36,7 @@ pub(crate) struct Queued {
 pub(crate) struct Part {
     pub(crate) lane: LaneId,
     pub(crate) range: Range<usize>,
-    slot: Slot,
+    pub(super) slot: Slot,
     /// It opens with the second half of a surrogate pair, which is one byte shorter than the
     /// lane's character.
     completes_pair: bool,
@@ -48,6 +49,8 @@ pub(crate) struct Transcript {
     continuing: BTreeMap<LaneKey, Option<LaneId>>,
     /// The runs of two or more adjacent blocks, once the transcript is complete.
     pub(super) runs: Vec<Vec<LaneId>>,
+    /// The tools behind the results among texts that came without a body.
+    pub(super) given_tools: BTreeMap<LaneId, Arc<str>>,
     size: usize,
     text_len: usize,
     part_count: usize,
@@ -65,6 +68,7 @@ impl Transcript {
             lanes: Lanes::default(),
             continuing: BTreeMap::new(),
             runs: Vec::new(),
+            given_tools: BTreeMap::new(),
             size: 0,
             text_len: 0,
             part_count: 0,

@@ -95,9 +95,13 @@ impl Transcript {
     pub(crate) fn to_texts(&self) -> Vec<Text> {
         let mut texts = Vec::new();
         let mut groups = HashMap::new();
-        self.visit_public(|about, text| {
+        let tools = self.tools_of_results();
+        self.visit_public(|id, about, text| {
             let text = text.map_or("", |it| &it.text);
-            texts.push(public_text(about, text, &mut groups));
+            texts.push(Text {
+                result_of: tools.get(&id).cloned(),
+                ..public_text(about, text, &mut groups)
+            });
         });
         texts
     }
@@ -112,7 +116,7 @@ impl Transcript {
         let mut texts: Vec<Text> = Vec::new();
         let mut groups = HashMap::new();
         let mut joined: HashMap<_, usize> = HashMap::new();
-        self.visit_public(|about, text| {
+        self.visit_public(|_, about, text| {
             let text = match text {
                 Some(it) if about.kind == LaneKind::Tool => mask(&it.name, &it.text),
                 Some(it) => Cow::Borrowed(&*it.text),
@@ -137,7 +141,7 @@ impl Transcript {
     pub(crate) fn replacing(&self, changes: &BTreeMap<usize, String>) -> Option<Edits> {
         let mut edits = Edits::default();
         let (mut position, mut replaced) = (0, 0);
-        self.visit_public(|about, text| {
+        self.visit_public(|_, about, text| {
             if let (Some(new), Some(text), None) = (changes.get(&position), text, about.tool) {
                 edits.replace(text, new);
                 replaced += 1;
@@ -148,15 +152,15 @@ impl Transcript {
     }
 
     /// A call to a tool that has no string among its arguments is visited without a text.
-    fn visit_public(&self, mut visit: impl FnMut(About<'_>, Option<&TextRef<'_>>)) {
+    fn visit_public(&self, mut visit: impl FnMut(LaneId, About<'_>, Option<&TextRef<'_>>)) {
         for (id, lane) in self.originals() {
             let mut has_text = false;
             for text in lane.texts(id).filter(|text| is_public(text.about.kind)) {
-                visit(text.about, Some(&text));
+                visit(id, text.about, Some(&text));
                 has_text = true;
             }
             if !has_text && !lane.about().tool_name().is_empty() {
-                visit(lane.about(), None);
+                visit(id, lane.about(), None);
             }
         }
     }

@@ -328,21 +328,6 @@ impl Event {
         }
     }
 
-    /// A text on its own, with no dialect around it.
-    pub(crate) fn of_text(role: Role, text: &str) -> Self {
-        let mut event = Self::blank(Bytes::copy_from_slice(text.as_bytes()));
-        event.plain(
-            LaneKey {
-                role,
-                ..LaneKey::SETTING
-            },
-            text,
-            0..text.len(),
-            "\n",
-        );
-        event
-    }
-
     /// The values of a URL's query, as the user's latest turns.
     pub(crate) fn of_query(written: &str) -> Self {
         let mut event = Self::blank(Bytes::copy_from_slice(written.as_bytes()));

@@ -11,10 +11,12 @@
 mod dialect;
 mod event;
 mod framing;
+mod given;
 mod json;
 mod query;
 mod route;
 mod splice;
+mod tool_results;
 mod unreadable;
 mod usage;
 
@@ -36,5 +38,6 @@ pub(crate) use route::{
     join_messages, named_model,
 };
 pub(crate) use splice::{Edit, Rewrite, StringEditor, splice_text};
+pub(crate) use tool_results::tool_results;
 pub(crate) use unreadable::Unreadable;
 pub(crate) use usage::add_usage;

@@ -7,13 +7,15 @@ mod prompt;
 mod questions;
 mod refused;
 mod retry_after;
-pub(crate) mod ruling;
+mod ruling;
 mod sides;
 mod subjects;
 
 use std::time::Duration;
 
-use super::interface::{Check, Context, LiveMode, Phase, Streaming, Withhold, Work};
+use super::interface::{
+    Check, Checked, Context, Finish, LiveMode, Phase, Streaming, Withhold, Work,
+};
 use crate::finding::{Finding, id};
 use crate::policy::Mode;
 use crate::transcript::Transcript;
@@ -55,7 +57,14 @@ impl Check for Judges {
             if cx.stage == Stage::Prompt {
                 sides::note_earlier_turns(&mut findings, &turns);
             }
-            Ok(findings.into())
+            let finish: Finish = Box::new(move |transcript| {
+                let mut checked = Checked::from(findings);
+                if cx.locates {
+                    checked.places = ruling::places(transcript, &checked.findings);
+                }
+                Ok(checked)
+            });
+            Ok(finish)
         }))
     }
 
@@ -70,7 +79,6 @@ impl Check for Judges {
             Withhold::Closing
         });
         Streaming::Live(LiveMode {
-            scanner: None,
             at_end,
             may_stop,
             may_hint: true,

@@ -1,10 +1,15 @@
 //! Reads a judge's answer, and believes only what the text bears out.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::finding::{Finding, id};
 use crate::meter;
+use crate::place::Place;
 use crate::policy::JudgeTarget;
+use crate::transcript::Transcript;
 use crate::transcript::unfenced;
 use crate::verdict::Violation;
 
@@ -116,15 +121,32 @@ fn verify(target: &JudgeTarget<'_>, claim: &Value, text: &str) -> Option<Violati
     })
 }
 
-/// Where a verified passage starts in the text.
-#[cfg(feature = "cli")]
-pub(crate) fn locate(text: &str, passage: &str) -> Option<usize> {
-    let before = comparable(text).find(&comparable(passage))?;
+/// Where the passages of the violations stand in a transcript of one text.
+pub(super) fn places(transcript: &Transcript, findings: &[Finding]) -> Vec<Place> {
+    let text: String = transcript.texts().map(|text| text.text).collect();
+    let mut places = Vec::new();
+    for violation in findings.iter().filter_map(|it| it.detail.violation()) {
+        let range = locate(&text, violation.passage()).unwrap_or_default();
+        places.push(Place {
+            rule: Some(violation.rule().to_owned()),
+            ..Place::new(id::JUDGE, range)
+        });
+    }
+    places
+}
+
+fn locate(text: &str, passage: &str) -> Option<Range<usize>> {
+    let passage = comparable(passage);
+    let before = comparable(text).find(&passage)?;
+    let mut start = None;
     let mut seen = 0;
     for (at, c) in text.char_indices() {
         seen += comparable(c.encode_utf8(&mut [0; 4])).len();
         if seen > before {
-            return Some(at);
+            start.get_or_insert(at);
+        }
+        if seen >= before + passage.len() {
+            return Some(start?..at + c.len_utf8());
         }
     }
     None

@@ -14,6 +14,7 @@ use self::live::{LiveLinks, is_shown};
 use super::interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Work};
 use super::live::LiveCheck;
 use crate::finding::id;
+use crate::place::Place;
 use crate::policy::{AppliedLinkRule, LinkAction};
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
@@ -38,6 +39,9 @@ impl Check for LinkRules {
         let mut checked = Checked::default();
         for text in transcript.apart_and_joined(is_shown) {
             links.read_whole(&text, &mut checked.edits);
+            if cx.locates {
+                checked.places = places(cx, &text.text);
+            }
         }
         checked.findings = links.findings();
         checked.redactions = links.redactions();
@@ -51,8 +55,12 @@ impl Check for LinkRules {
         Streaming::Live(LiveMode {
             may_stop: rule_that(cx, &[LinkAction::Block, LinkAction::Mask]).is_some(),
             may_hint: rule_that(cx, &[LinkAction::Report]).is_some(),
-            ..LiveMode::scanning(|cx| Box::new(LiveLinks::new(cx)))
+            at_end: None,
         })
+    }
+
+    fn scanner(&self, cx: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(LiveLinks::new(cx)))
     }
 
     fn may_retry(&self, cx: &Context) -> bool {
@@ -73,20 +81,19 @@ impl Check for LinkRules {
     }
 }
 
-/// Where each refused link of a text begins, with the name of the rule that refuses it.
-#[cfg(feature = "cli")]
-pub(crate) fn locate(cx: &Context, text: &str) -> std::collections::BTreeSet<(usize, String)> {
-    let mut places = std::collections::BTreeSet::new();
-    if !LinkRules.applies(cx) {
-        return places;
-    }
+/// Each refused link of a text, once for each rule that refuses it.
+fn places(cx: &Context, text: &str) -> Vec<Place> {
+    let mut places = Vec::new();
     let mut scanner = scanner::Scanner::default();
     scanner.push(text, 0);
     scanner.finish();
     for link in scanner.take_links() {
         for rule in cx.policy.link_rules() {
             if tally::first_refused(rule, &link.destinations).is_some() {
-                places.insert((link.range.start, rule.settings.name.clone()));
+                places.push(Place {
+                    list: Some(rule.settings.name.clone()),
+                    ..Place::new(id::LINK_RULE, link.range.clone())
+                });
             }
         }
     }

@@ -115,5 +115,9 @@ fn finding(rule: AppliedLinkRule<'_>, rank: Rank, refused: &Refused) -> Finding 
         let restored = refused.hosts.values().take(NAMED_HOSTS);
         finding.restored_hosts = Some(RestoredHosts(restored.cloned().collect()));
     }
+    finding = finding.with_feedback(rule.settings.feedback);
+    if let Some(feedback) = &mut finding.feedback {
+        feedback.0 += &format!(" It led to {}.", finding.detail.hosts.join(", "));
+    }
     finding
 }

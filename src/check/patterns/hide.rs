@@ -221,8 +221,9 @@ impl Hider<'_> {
                     .find(|place| place.wishes.filter().is_some())
                     .unwrap_or(first),
             };
-            self.tally
-                .note_changed(credited.wishes.filter(), credited.kind, &text.about);
+            let (filter, kind) = (credited.wishes.filter(), credited.kind);
+            self.tally.note_changed(filter, kind, &text.about);
+            self.tally.note_place(self.search, filter, kind, &range);
             match hidden {
                 Some((_, with)) => edits.push(Edit { range, with }),
                 None => edits.extend(group.iter().flat_map(|place| place.masks.clone())),

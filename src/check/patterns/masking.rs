@@ -122,6 +122,7 @@ pub(super) fn wishes(
                 let is_latest = search.latest.holds(about);
                 if search.searches(about) && (is_latest || filter.settings.turns != Turns::Latest) {
                     tally.note_found(filter.number, found.kind, about, is_latest);
+                    tally.note_place(search, Some(filter.number), found.kind, &found.value);
                 }
             }
         }
@@ -141,6 +142,7 @@ pub(super) fn mask(
         let wishes = wishes(search, around, found, tally);
         if !wishes.is_empty() {
             tally.note_changed(wishes.filter(), found.kind, around.about);
+            tally.note_place(search, wishes.filter(), found.kind, &found.mask.range);
             edits.extend(around.masks(found));
         }
     }

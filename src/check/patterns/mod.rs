@@ -15,6 +15,7 @@ use self::live::LivePatterns;
 use self::search::Search;
 use self::tally::Tally;
 use super::interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Work};
+use super::live::LiveCheck;
 use super::searched::Latest;
 use crate::finding::{Finding, Rank, id};
 use crate::policy::{FilterAction, FilterRule};
@@ -55,6 +56,7 @@ impl Check for Patterns {
         }
         checked.findings = tally.findings(&search);
         checked.redactions = tally.redactions(&search);
+        checked.places = tally.places;
         Work::Done(checked)
     }
 
@@ -67,8 +69,12 @@ impl Check for Patterns {
                 .policy
                 .filters(cx.stage)
                 .any(|filter| filter.action == FilterAction::Report),
-            ..LiveMode::scanning(|cx| Box::new(LivePatterns::new(cx)))
+            ..LiveMode::SCANNING
         })
+    }
+
+    fn scanner(&self, cx: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(LivePatterns::new(cx)))
     }
 
     fn may_retry(&self, cx: &Context) -> bool {
@@ -118,21 +124,4 @@ fn holding_filter(cx: &Context) -> Option<FilterRule<'_>> {
         matches!(filter.action, FilterAction::Retry | FilterAction::Approval)
     };
     cx.policy.filters(cx.stage).find(holds)
-}
-
-/// Where the kinds of the filters that do not mask stand in a text: each offset, filter and kind.
-#[cfg(feature = "cli")]
-pub(crate) fn locate(cx: &Context, text: &str) -> Vec<(usize, String, String)> {
-    let search = Search::new(cx);
-    let mut places = Vec::new();
-    for found in search.detector().matches("", text) {
-        for (filter, action) in search.filters_of(found.kind) {
-            let masks = matches!(action, FilterAction::Mask | FilterAction::Placeholder);
-            if !masks && !filter.compiled.allows(&text[found.value.clone()]) {
-                let kind = search.kind_name(found.kind).to_owned();
-                places.push((found.value.start, filter.settings.name.clone(), kind));
-            }
-        }
-    }
-    places
 }

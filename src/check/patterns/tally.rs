@@ -1,10 +1,12 @@
 //! Counts what was found and changed, by rule and kind. It never holds a value.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::search::Search;
 use crate::check::searched::EARLIER_TURN;
 use crate::finding::{Finding, Rank, id};
+use crate::place::Place;
 use crate::policy::{FilterAction, FilterRule};
 use crate::transcript::About;
 
@@ -19,6 +21,8 @@ pub(super) struct Tally {
     with_news: BTreeSet<usize>,
     /// By the number of a filter. `None` is what every call masks.
     changed: BTreeMap<Option<usize>, Counts>,
+    /// Only with `Context::locates`.
+    pub(super) places: Vec<Place>,
 }
 
 impl Tally {
@@ -37,6 +41,26 @@ impl Tally {
 
     pub(super) fn note_changed(&mut self, filter: Option<usize>, kind: usize, about: &About<'_>) {
         count(self.changed.entry(filter).or_default(), kind, about);
+    }
+
+    /// `filter` is `None` for what every call masks.
+    pub(super) fn note_place(
+        &mut self,
+        search: &Search,
+        filter: Option<usize>,
+        kind: usize,
+        range: &Range<usize>,
+    ) {
+        if !search.cx.locates {
+            return;
+        }
+        let mut place = Place::new(id::REDACTION, range.clone());
+        place.kind = Some(search.kind_name(kind).to_owned());
+        if let Some(filter) = filter.and_then(|number| search.filter(number)) {
+            place.guardrail = id::FILTER;
+            place.list = Some(filter.settings.name.clone());
+        }
+        self.places.push(place);
     }
 
     pub(super) fn found_count(&self) -> usize {
@@ -72,7 +96,7 @@ impl Tally {
             }
             finding.detail.message = message;
             finding.reply.clone_from(&filter.settings.message);
-            findings.push(finding);
+            findings.push(finding.with_feedback(filter.settings.feedback));
         }
         findings
     }

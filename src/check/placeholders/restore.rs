@@ -35,11 +35,13 @@ impl Check for Restore {
     }
 
     fn streaming(&self, _: &Context) -> Streaming {
-        Streaming::Live(LiveMode::scanning(|cx| {
-            Box::new(LiveRestore {
-                cx: cx.clone(),
-                texts: BTreeMap::new(),
-            })
+        Streaming::Live(LiveMode::SCANNING)
+    }
+
+    fn scanner(&self, cx: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(LiveRestore {
+            cx: cx.clone(),
+            texts: BTreeMap::new(),
         }))
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn findings(
             let mut finding = about(list, rank, sentences.join(" "));
             finding.detail.terms = terms;
             finding.detail.missing = missing;
-            findings.push(finding);
+            findings.push(finding.with_feedback(list.settings.feedback));
         }
         if list.terms.unreadable.is_some() {
             let (stage, name) = (stage.as_str(), &list.settings.name);

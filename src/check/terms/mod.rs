@@ -6,6 +6,7 @@ mod whole;
 
 use self::live::LiveTerms;
 use super::interface::{Check, Context, LiveMode, Phase, Streaming, Withhold, Work};
+use super::live::LiveCheck;
 use crate::finding::{Finding, Rank, id};
 use crate::policy::{Action, List};
 use crate::transcript::Transcript;
@@ -27,7 +28,7 @@ impl Check for TermLists {
     }
 
     fn run(&self, cx: &Context, transcript: &Transcript) -> Work {
-        Work::Done(whole::check(&cx.policy, cx.stage, transcript).into())
+        Work::Done(whole::check(cx, transcript))
     }
 
     fn streaming(&self, cx: &Context) -> Streaming {
@@ -36,13 +37,16 @@ impl Check for TermLists {
         }
         let lists = || cx.policy.lists(Stage::Answer);
         Streaming::Live(LiveMode {
-            scanner: Some(|cx| Box::new(LiveTerms::new(cx.policy.clone()))),
             at_end: lists()
                 .any(|list| list.checks_required)
                 .then_some(Withhold::Closing),
             may_stop: lists().any(|list| list.settings.action != Action::Report),
             may_hint: lists().any(|list| list.settings.action == Action::Report),
         })
+    }
+
+    fn scanner(&self, cx: &Context) -> Option<Box<dyn LiveCheck>> {
+        Some(Box::new(LiveTerms::new(cx.policy.clone())))
     }
 
     fn may_retry(&self, cx: &Context) -> bool {

@@ -34,7 +34,7 @@ impl Scanners {
                 mode,
                 edits: check.phase() == Phase::Mask,
                 relays: BTreeMap::new(),
-                scanner: mode.scanner.map(|start| start(&checks.cx)),
+                scanner: check.scanner(&checks.cx),
             });
         }
         Self(all)

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use http::HeaderMap;
 
 use super::collector::SpanCollector;
+use super::extra_turn::AddTurn;
 use super::messaging::Messaging;
 use super::reply::Replier;
 use crate::rejection::Rejection;
@@ -24,6 +25,8 @@ pub(crate) struct Api {
     pub(crate) answer: fn(&mut SpanCollector<'_>, Value<'_>),
     /// Set if both sides send whole messages. `answer` then locates the text of one of them.
     pub(crate) messaging: Option<&'static Messaging>,
+    /// For a retry with feedback.
+    pub(crate) add_turn: AddTurn,
     pub(crate) replier: Replier,
     pub(crate) error_body: fn(&Rejection) -> serde_json::Value,
     /// The name and the value of a header by which its clients tell an error's kind.

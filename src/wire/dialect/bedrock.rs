@@ -24,6 +24,7 @@ pub(crate) const API: Api = Api {
     error_events: |rejection, _| vec![bedrock_errors::body(rejection)],
     framing: Framing::Aws,
     ending: Ending::Finished,
+    add_turn: super::extra_turn::to_bedrock,
     ..chat::API
 };
 

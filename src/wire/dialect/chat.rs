@@ -25,6 +25,7 @@ pub(crate) const API: Api = Api {
     embedding,
     answer,
     messaging: None,
+    add_turn: super::extra_turn::to_messages,
     replier: Replier {
         whole: whole_reply,
         note,

@@ -41,6 +41,7 @@ pub(crate) const API: Api = Api {
     repeats_error_bare: true,
     keep_alive: "\n",
     ending: Ending::Finished,
+    add_turn: super::extra_turn::to_gemini,
     ..chat::API
 };
 

@@ -12,6 +12,7 @@ pub(super) mod chat;
 mod codec;
 mod collector;
 mod error;
+mod extra_turn;
 pub(super) mod gemini;
 #[cfg(feature = "grpc")]
 mod grpc;

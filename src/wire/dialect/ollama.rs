@@ -40,6 +40,7 @@ pub(crate) const API: Api = Api {
     error_events: |rejection, _| vec![error_body(rejection)],
     framing: Framing::Lines,
     ending: Ending::Marker,
+    add_turn: super::extra_turn::to_ollama,
     ..chat::API
 };
 

@@ -34,6 +34,7 @@ pub(crate) const API: Api = Api {
     names_events: true,
     needs_keep_alive_events: is_codex,
     ending: Ending::Marker,
+    add_turn: super::extra_turn::to_responses,
     ..chat::API
 };
 

@@ -5,6 +5,7 @@ mod begun;
 mod built_in;
 mod exchange;
 mod facts;
+mod feedback;
 #[cfg(feature = "cli")]
 mod key_header;
 mod message_events;

@@ -1,11 +1,8 @@
 //! `guardrails scan`
 
-mod places;
-
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::Args;
 use console::style;
@@ -13,16 +10,12 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use tower::BoxError;
 
-use self::places::Place;
 use super::call::CallFlags;
 use super::messages::complain;
-use crate::check::judge::is_too_short;
-use crate::finding::{Finding, Rank, strictest};
-use crate::policy::{Policy, decode, printable, read_text};
-use crate::rejection::Rejection;
-use crate::screen::{Checks, Plan, Screened, screen, transcript_of};
 
-use crate::verdict::{Hint, Stage};
+use crate::policy::{Policy, decode, printable, read_text};
+use crate::screening::{self, Scanned};
+use crate::verdict::Stage;
 use crate::wire::to_json;
 
 const STDIN: &str = "-";
@@ -47,37 +40,32 @@ pub(super) struct Scan {
     files: Vec<PathBuf>,
 }
 
-/// The verdict on one text, and a line of `--json`.
+/// The verdict on one file, and a line of `--json`.
 #[derive(Serialize)]
-struct Scanned {
+struct Line {
     file: String,
-    verdict: &'static str,
-    text: String,
-    hints: Vec<Hint>,
-    matches: Vec<Place>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    too_short_to_judge: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
     #[serde(flatten)]
-    rejection: Option<Rejection>,
+    scanned: Scanned,
 }
 
 impl Scan {
     pub(super) async fn run(self) -> Result<ExitCode, BoxError> {
-        let call = Arc::new(self.call.rules(&Policy::load(&self.call.policy)?)?);
+        let policy = Policy::load(&self.call.policy)?;
+        let scan = screening::Scan::for_trial(&policy, Some(self.call.context()))?;
+        let call = scan.policy();
+        self.call.warn_of_unknown_names(call.model());
         if call.sides().next().is_none() && call.model().has_rules() {
             return Err(
                 "no list or judge would apply, since the policy has no default_configuration; add --configuration"
                     .into(),
             );
         }
-        let stage = if self.prompt {
-            Stage::Prompt
+        let limits = call.model().limits;
+        let (stage, limit) = if self.prompt {
+            (Stage::Prompt, limits.request_bytes)
         } else {
-            Stage::Answer
+            (Stage::Answer, limits.answer_bytes)
         };
-        let checks = Plan::full().checks(&call, stage);
         // It draws on a terminal only.
         let progress = if self.files.len() > 1 {
             ProgressBar::new(self.files.len() as u64)
@@ -86,13 +74,17 @@ impl Scan {
         };
         let mut status = 0;
         for file in &self.files {
-            match scan(&checks, file).await {
-                Ok(scanned) => {
-                    status = status.max(u8::from(scanned.rejection.is_some()));
+            match read(file, limit) {
+                Ok(text) => {
+                    let line = Line {
+                        file: file.display().to_string(),
+                        scanned: scan.text(stage, &text).await,
+                    };
+                    status = status.max(u8::from(line.scanned.rejection.is_some()));
                     let report = if self.json {
-                        to_json(&scanned) + "\n"
+                        to_json(&line) + "\n"
                     } else {
-                        scanned.for_people()
+                        line.for_people()
                     };
                     progress.suspend(|| std::io::stdout().write_all(report.as_bytes()))?;
                 }
@@ -135,83 +127,34 @@ fn read(file: &Path, limit: usize) -> Result<String, BoxError> {
     Ok(decode(&bytes).map_err(|(line, fault)| format!("{STDIN}:{line}: {fault}"))?)
 }
 
-async fn scan(checks: &Checks, file: &Path) -> Result<Scanned, BoxError> {
-    let (call, stage) = (&checks.cx.policy, checks.cx.stage);
-    let limits = call.model().limits;
-    let original = read(
-        file,
-        if stage == Stage::Prompt {
-            limits.request_bytes
-        } else {
-            limits.answer_bytes
-        },
-    )?;
-    let screened = screen(checks, transcript_of(stage, &original)).await;
-    let Screened {
-        transcript,
-        findings,
-        redactions,
-        ..
-    } = screened;
-    let text: String = transcript.texts().map(|text| text.text).collect();
-    let rejection = Rejection::from_findings(stage, &findings);
-    Ok(Scanned {
-        file: file.display().to_string(),
-        verdict: match strictest(&findings) {
-            Some(Rank::Deny) => "deny",
-            Some(Rank::NotChecked) => "not_checked",
-            Some(Rank::Retry) => "retry",
-            Some(Rank::Approval) => "approval",
-            Some(Rank::Hint) | None if redactions.is_empty() => "allow",
-            Some(Rank::Hint) | None => "redact",
-        },
-        hints: findings
-            .iter()
-            .filter(|finding| finding.rank == Rank::Hint)
-            .map(Finding::for_caller)
-            .collect(),
-        matches: places::find(
-            &checks.cx,
-            &original,
-            &text,
-            transcript.lanes[0].edits(),
-            &findings,
-        ),
-        text,
-        too_short_to_judge: stage == Stage::Answer && is_too_short(call, &transcript),
-        message: rejection.as_ref().map(Rejection::to_string),
-        rejection,
-    })
-}
-
-impl Scanned {
+impl Line {
     fn for_people(&self) -> String {
-        let file = printable(&self.file);
+        let (file, scanned) = (printable(&self.file), &self.scanned);
         let mut report = String::new();
-        for place in &self.matches {
+        for place in &scanned.matches {
             let at = style(format!("{file}:{}:{}:", place.line, place.column)).bold();
             report += &format!("{at} {}\n", printable(&place.describe()));
         }
-        for hint in &self.hints {
+        for hint in &scanned.hints {
             report += &format!(
                 "{file}: {}: {}\n",
                 style("hint").yellow(),
                 printable(hint.message())
             );
         }
-        if self.too_short_to_judge {
+        if scanned.too_short_to_judge {
             let note = style("note").yellow();
             report += &format!(
                 "{file}: {note}: a judge is not asked, since the text has fewer than its min_words\n"
             );
         }
-        let verdict = match &self.message {
+        let verdict = match &scanned.message {
             Some(message) => format!(
                 "{}: {}",
-                style(self.verdict).red().bold(),
+                style(scanned.verdict.as_str()).red().bold(),
                 printable(message)
             ),
-            None => style(self.verdict).green().to_string(),
+            None => style(scanned.verdict.as_str()).green().to_string(),
         };
         report + &format!("{file}: {verdict}\n")
     }

@@ -1,0 +1,1 @@
+//! The rows of a file that a spreadsheet has saved.
