@@ -44,15 +44,19 @@ pub(super) fn parse_operators(pattern: &str) -> Result<Hir, String> {
 }
 
 /// `None` if it would be too large.
-pub(super) fn anchored_dfa(patterns: &[Hir], kind: MatchKind) -> Option<Dfa> {
+pub(super) fn nfa(patterns: &[Hir]) -> Option<thompson::NFA> {
     let config = thompson::Config::new()
         .utf8(false)
         .nfa_size_limit(Some(MAX_BYTES))
         .which_captures(thompson::WhichCaptures::None);
-    let nfa = thompson::Compiler::new()
+    thompson::Compiler::new()
         .configure(config)
         .build_many_from_hir(patterns)
-        .ok()?;
+        .ok()
+}
+
+/// `None` if it would be too large.
+pub(super) fn anchored_dfa(patterns: &[Hir], kind: MatchKind) -> Option<Dfa> {
     let config = dense::Config::new()
         .match_kind(kind)
         .start_kind(StartKind::Anchored)
@@ -61,7 +65,7 @@ pub(super) fn anchored_dfa(patterns: &[Hir], kind: MatchKind) -> Option<Dfa> {
         .determinize_size_limit(Some(MAX_BYTES));
     dense::Builder::new()
         .configure(config)
-        .build_from_nfa(&nfa)
+        .build_from_nfa(&nfa(patterns)?)
         .ok()
 }
 

@@ -30,6 +30,7 @@ mod scanner;
 mod secret;
 mod set;
 mod shape;
+mod sign_dfa;
 mod words;
 
 pub(crate) use detector::Detector;

@@ -7,12 +7,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use regex_automata::MatchKind;
-use regex_automata::dfa::Automaton as _;
-use regex_automata::util::primitives::StateID;
 use regex_syntax::hir::Hir;
 
-use super::compile::{Dfa, anchored_dfa, start_after};
+use super::compile::nfa;
+use super::sign_dfa::{self, Moves, Next, START_BETWEEN_WORDS, START_IN_WORD};
 
 const STRETCHES: usize = 8;
 /// A stretch with a sign is read again, so it should be short. Each has a small cost of its own.
@@ -40,23 +38,24 @@ pub(super) struct SecretPrefilter(Box<[u16; CELLS]>);
 impl SecretPrefilter {
     /// `None` if the signs need too many states.
     pub(super) fn new(signs: &[Hir]) -> Option<Self> {
-        let dfa = anchored_dfa(signs, MatchKind::All)?;
+        let moves = sign_dfa::moves(&nfa(signs)?);
         let mut table = vec![[SEEN; 256]; usize::from(SEEN) + 1];
         let mut states = States {
-            dfa: &dfa,
             added: Vec::new(),
             shallow: usize::MAX,
             numbers: HashMap::new(),
         };
         for idle in [BETWEEN_WORDS, IN_WORD, IN_ESCAPE] {
-            let start = start_after(&dfa, Some(if idle == IN_WORD { b'a' } else { b' ' }))?;
-            for byte in 0..=u8::MAX {
-                table[usize::from(idle)][usize::from(byte)] =
-                    states.add(dfa.next_state(start, byte), next_idle(idle, byte))?;
-            }
+            let mut row = std::array::from_fn(|byte| next_idle(idle, byte as u8));
+            let start = if idle == IN_WORD {
+                START_IN_WORD
+            } else {
+                START_BETWEEN_WORDS
+            };
+            states.add_to_row(&mut row, &moves[start])?;
+            table[usize::from(idle)] = row;
         }
 
-        let mut moves = HashMap::new();
         let mut depth = 1;
         let mut deeper = states.count();
 
@@ -70,12 +69,7 @@ impl SecretPrefilter {
                 }
             }
             let mut row = table[usize::from(others)];
-            for (bytes, run) in moves.entry(run).or_insert_with(|| live_moves(&dfa, run)) {
-                // Neighbouring bytes mostly lead to the same state.
-                for alike in row[bytes.clone()].chunk_by_mut(|a, b| a == b) {
-                    alike.fill(states.add(*run, alike[0])?);
-                }
-            }
+            states.add_to_row(&mut row, &moves[run])?;
             table.push(row);
         }
         let mut by_byte = vec![0; CELLS];
@@ -167,23 +161,6 @@ impl SecretPrefilter {
     }
 }
 
-/// The ranges of bytes that a run survives, and its state after each.
-fn live_moves(dfa: &Dfa, run: StateID) -> Vec<(Range<usize>, StateID)> {
-    let mut moves: Vec<(Range<usize>, StateID)> = Vec::new();
-    for byte in 0..=u8::MAX {
-        let next = dfa.next_state(run, byte);
-        let at = usize::from(byte);
-        if dfa.is_dead_state(next) {
-            continue;
-        }
-        match moves.last_mut() {
-            Some((bytes, last)) if *last == next && bytes.end == at => bytes.end += 1,
-            _ => moves.push((at..at + 1, next)),
-        }
-    }
-    moves
-}
-
 fn next_idle(idle: u16, byte: u8) -> u16 {
     match byte {
         b'\\' | b'[' | b'0'..=b'9' => IN_ESCAPE,
@@ -195,32 +172,41 @@ fn next_idle(idle: u16, byte: u8) -> u16 {
 }
 
 /// The states after `SEEN`. Each is a run of the signs' DFA, added to an earlier state that stands for the other runs.
-struct States<'a> {
-    dfa: &'a Dfa,
-    added: Vec<(StateID, u16)>,
+struct States {
+    added: Vec<(usize, u16)>,
     /// The states below this number are at most `SHALLOW_BYTES` into a sign.
     shallow: usize,
-    numbers: HashMap<(StateID, u16), u16>,
+    numbers: HashMap<(usize, u16), u16>,
 }
 
-impl States<'_> {
+impl States {
     fn count(&self) -> usize {
         usize::from(SEEN) + 1 + self.added.len()
     }
 
-    fn get(&self, number: usize) -> Option<(StateID, u16)> {
+    fn get(&self, number: usize) -> Option<(usize, u16)> {
         self.added
             .get(number.checked_sub(usize::from(SEEN) + 1)?)
             .copied()
     }
 
-    /// The state with one run more than `others`.
-    fn add(&mut self, run: StateID, others: u16) -> Option<u16> {
-        // A DFA shows a match one byte late, but at once if the text ends.
-        if others == SEEN || self.dfa.is_match_state(self.dfa.next_eoi_state(run)) {
-            return Some(SEEN);
+    /// Adds a run with these moves to each state of a row.
+    fn add_to_row(&mut self, row: &mut [u16; 256], moves: &Moves) -> Option<()> {
+        for (bytes, next) in moves {
+            // Neighbouring bytes mostly lead to the same state.
+            for alike in row[bytes.clone()].chunk_by_mut(|a, b| a == b) {
+                alike.fill(match *next {
+                    Next::Sign => SEEN,
+                    Next::Run(run) => self.add(run, alike[0])?,
+                });
+            }
         }
-        if self.dfa.is_dead_state(run) || self.has(others, run) {
+        Some(())
+    }
+
+    /// The state with one run more than `others`.
+    fn add(&mut self, run: usize, others: u16) -> Option<u16> {
+        if others == SEEN || self.has(others, run) {
             return Some(others);
         }
         // Seldom are two signs far along at once. Telling all such pairs apart would take most of the states.
@@ -235,7 +221,7 @@ impl States<'_> {
         (usize::from(number) < MAX_STATES).then_some(number)
     }
 
-    fn has(&self, mut state: u16, run: StateID) -> bool {
+    fn has(&self, mut state: u16, run: usize) -> bool {
         while let Some((known, others)) = self.get(usize::from(state)) {
             if known == run {
                 return true;

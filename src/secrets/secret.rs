@@ -1,5 +1,7 @@
 //! The kind `secret`: the rules, the catalogue of formats and private keys, searched together.
 
+use std::sync::LazyLock;
+
 use super::automaton::{Automaton, Run};
 use super::candidate::Window;
 use super::catalogue::{PREFIXED, UNPREFIXED};
@@ -21,7 +23,8 @@ const BEGIN_LINES: usize = 1;
 const AUTOMATA: usize = 4;
 
 pub(super) struct SecretSearch {
-    automata: [Automaton; AUTOMATA],
+    /// A whole text without a sign needs none of them.
+    automata: LazyLock<[Automaton; AUTOMATA]>,
     prefilter: SecretPrefilter,
 }
 
@@ -61,31 +64,18 @@ impl Progress {
 
 impl SecretSearch {
     pub(super) fn new() -> Option<Self> {
-        let mut rules = Vec::new();
         let mut signs = vec![private_key::SIGN.to_owned()];
-        for rule in RULES {
-            rules.push(rule.lead.to_owned());
-            rules.push(format!("(?:{})(?:{})", rule.lead, rule.body));
-            signs.push(rule.lead.to_owned());
-        }
+        signs.extend(RULES.iter().map(|rule| rule.lead.to_owned()));
         signs.extend(PREFIXED.iter().chain(UNPREFIXED).map(Format::sign_pattern));
-        let automaton =
-            |set, patterns: Vec<String>| Automaton::new(set, &parse_built_in(&patterns)?);
-        let formats = |rows: &'static [Format]| {
-            automaton(
-                Set::Formats(rows),
-                rows.iter().map(Format::pattern).collect(),
-            )
-        };
-        Some(Self {
-            automata: [
-                automaton(Set::Rules, rules)?,
-                automaton(Set::BeginLine, vec![private_key::BEGIN.to_owned()])?,
-                formats(PREFIXED)?,
-                formats(UNPREFIXED)?,
-            ],
+        let search = Self {
+            automata: LazyLock::new(|| automata().expect("the built-in patterns compile")),
             prefilter: SecretPrefilter::new(&parse_built_in(&[signs.join("|")])?)?,
-        })
+        };
+        // With optimisation they are quickly built, and then no call should wait for that.
+        if !cfg!(debug_assertions) {
+            LazyLock::force(&search.automata);
+        }
+        Some(search)
     }
 
     /// Feeds the window from index `at` on. With `end`, the text ends there.
@@ -172,8 +162,14 @@ impl SecretSearch {
             return false;
         }
         // Most names are no credential's, which shows before the string is copied.
-        let rules = &self.automata[RULE_SET];
         let mut member = format!("{name}\":\"");
+        let mut has_sign = false;
+        self.prefilter
+            .search(member.as_bytes(), 0, |_| has_sign = true);
+        if !has_sign {
+            return false;
+        }
+        let rules = &self.automata[RULE_SET];
         let mut runs = Vec::new();
         let mut found = Vec::new();
         rules.feed(
@@ -203,6 +199,27 @@ impl SecretSearch {
             .iter()
             .any(|found| found.value == (at..member.len() - 1))
     }
+}
+
+fn automata() -> Option<[Automaton; AUTOMATA]> {
+    let mut rules = Vec::new();
+    for rule in RULES {
+        rules.push(rule.lead.to_owned());
+        rules.push(format!("(?:{})(?:{})", rule.lead, rule.body));
+    }
+    let automaton = |set, patterns: Vec<String>| Automaton::new(set, &parse_built_in(&patterns)?);
+    let formats = |rows: &'static [Format]| {
+        automaton(
+            Set::Formats(rows),
+            rows.iter().map(Format::pattern).collect(),
+        )
+    };
+    Some([
+        automaton(Set::Rules, rules)?,
+        automaton(Set::BeginLine, vec![private_key::BEGIN.to_owned()])?,
+        formats(PREFIXED)?,
+        formats(UNPREFIXED)?,
+    ])
 }
 
 /// Opens a block for each new `BEGIN` line, reads on in all, and finds those that are over.
