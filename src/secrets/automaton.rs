@@ -83,7 +83,7 @@ impl Automaton {
                 self.step(runs, window, byte, window.base + at, found);
             }
             if self.first_bytes[usize::from(byte)] {
-                self.start_run(runs, &bytes[..at], byte, window.base + at);
+                self.start_run(runs, bytes, at, window.base + at);
             }
             at += 1;
         }
@@ -138,9 +138,17 @@ impl Automaton {
     }
 
     #[inline]
-    fn start_run(&self, runs: &mut Vec<Run>, before: &[u8], byte: u8, offset: usize) {
-        let state = self.dfa.next_state(self.start_state(before), byte);
-        if self.dfa.is_dead_state(state) || self.is_crowded(runs, state) {
+    fn start_run(&self, runs: &mut Vec<Run>, bytes: &[u8], at: usize, offset: usize) {
+        let state = self
+            .dfa
+            .next_state(self.start_state(&bytes[..at]), bytes[at]);
+        if self.dfa.is_dead_state(state) {
+            return;
+        }
+        let is_futile = bytes
+            .get(at + 1)
+            .is_some_and(|&next| self.ends_at(runs, state, next));
+        if is_futile || self.is_crowded(runs, state) {
             return;
         }
         let holds_from = if matches!(self.set, Set::Rules) {
@@ -154,6 +162,17 @@ impl Automaton {
             holds_from,
             longest: None,
         });
+    }
+
+    /// Whether a new run would not survive its second byte, as most do not: it dies, or is a twin of the oldest.
+    #[inline]
+    fn ends_at(&self, runs: &[Run], state: StateID, next: u8) -> bool {
+        let state = self.dfa.next_state(state, next);
+        if self.dfa.is_special_state(state) {
+            return self.dfa.is_dead_state(state);
+        }
+        let is_twin = |oldest: &Run| self.dfa.next_state(oldest.state, next) == state;
+        runs.first().is_some_and(is_twin) && self.set.max_twins() == 1
     }
 
     #[inline]
