@@ -50,6 +50,31 @@ pub(super) fn info(c: char) -> CharInfo {
     page[code as usize & 0xff]
 }
 
+/// How many bytes at the start are common Han or kana. Each has three, is `UNSPACED`, folds to itself and joins nothing,
+/// so it needs no `info`, whose pages for Han do not fit the processor's cache.
+#[inline]
+pub(super) fn han_and_kana_length(bytes: &[u8]) -> usize {
+    let mut length = 0;
+    for &[a, b, c] in bytes.as_chunks().0 {
+        let utf8 = u32::from_be_bytes([0, a, b, c]);
+        let is_han = (0xe4_b8_80..=0xe9_bf_bf).contains(&utf8);
+        let is_hiragana = (0xe3_81_81..=0xe3_82_96).contains(&utf8);
+        let is_katakana = (0xe3_82_a1..=0xe3_83_ba).contains(&utf8);
+        let is_length_mark = utf8 == 0xe3_83_bc;
+        // Japanese changes its script at random, so branches between these would be guessed wrong.
+        if u8::from(is_han)
+            + u8::from(is_hiragana)
+            + u8::from(is_katakana)
+            + u8::from(is_length_mark)
+            == 0
+        {
+            break;
+        }
+        length += 3;
+    }
+    length
+}
+
 /// Whether rendering drops the character.
 pub(crate) fn is_invisible(c: char) -> bool {
     !c.is_ascii() && info(c).ignorable

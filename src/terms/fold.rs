@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use wide::u8x32;
 
-use super::chars::{CharInfo, SYMBOL, WORD, decomposed, info};
+use super::chars::{CharInfo, SYMBOL, UNSPACED, WORD, decomposed, han_and_kana_length, info};
 use super::offsets::Offsets;
 use super::resemblance::readings;
 
@@ -15,7 +15,7 @@ const WINDOW: usize = 32;
 /// Room for a window, or for the padding of a search, past the end of the text.
 const SLACK: usize = 64;
 /// The ASCII characters that rendering may change.
-const MARKUP: [u8; 7] = *b"<&*~`\\[";
+pub(super) const MARKUP: [u8; 7] = *b"<&*~`\\[";
 /// Marks past this many on one base are left in their order, as in Unicode's stream-safe format.
 const MAX_JOINED: u8 = 30;
 /// The search for look-alikes passes over marks, so for it no more than this many in a row are kept.
@@ -80,19 +80,15 @@ impl Folded {
                     break;
                 }
             }
-            for c in source[at..].chars() {
-                if mode == Mode::UntilMarkup && is_markup(c) && !is_plain_bracket(&bytes[at..]) {
-                    return at;
-                }
-                self.push_char(c, offset + at, mode);
-                at += c.len_utf8();
-                if self.is_plain(&bytes[at..]) {
-                    break;
-                }
-            }
-            if at == source.len() {
+            at += self.push_han_and_kana(&bytes[at..], offset + at);
+            let Some(c) = source[at..].chars().next() else {
+                return at;
+            };
+            if mode == Mode::UntilMarkup && is_markup(c) && !is_plain_bracket(&bytes[at..]) {
                 return at;
             }
+            self.push_char(c, offset + at, mode);
+            at += c.len_utf8();
         }
     }
 
@@ -138,6 +134,26 @@ impl Folded {
             self.kinds.extend_from_slice(&kinds);
             self.text.truncate(length + taken);
             self.kinds.truncate(length + taken);
+            self.joined = 0;
+        }
+        taken
+    }
+
+    /// Takes a run of them in one piece, and returns its length.
+    #[inline]
+    fn push_han_and_kana(&mut self, bytes: &[u8], offset: usize) -> usize {
+        const KINDS: [[u8; 3]; 16] = [[UNSPACED | SYMBOL, UNSPACED, UNSPACED]; 16];
+        if bytes.first().is_none_or(|&first| first < 0xe3) || self.notes_look_alikes {
+            return 0;
+        }
+        let taken = han_and_kana_length(bytes);
+        if taken > 0 {
+            self.offsets.note(self.text.len(), offset);
+            self.text.extend_from_slice(&bytes[..taken]);
+            while self.kinds.len() < self.text.len() {
+                self.kinds.extend_from_slice(KINDS.as_flattened());
+            }
+            self.kinds.truncate(self.text.len());
             self.joined = 0;
         }
         taken

@@ -215,6 +215,37 @@ impl<'a> Search<'a> {
             .any(|(skipped, entry)| self.lists[entry.term.list] || skipped == MAX_SKIPPED)
     }
 
+    /// How many bytes of `text` the nearest term of any list begins with.
+    pub(super) fn longest_beginning(self, place: usize, text: &[u8]) -> usize {
+        let entries = &self.matcher.entries;
+        let mut longest = 0;
+        for entry in &entries[place.saturating_sub(1)..entries.len().min(place + 1)] {
+            let pairs = self.matcher.text(entry).iter().zip(text);
+            longest = longest.max(pairs.take_while(|(a, b)| a == b).count());
+        }
+        longest
+    }
+
+    /// Whether a term of any list begins with `text`, and goes on with anything but an ASCII letter.
+    pub(super) fn goes_on_with_no_letter(self, text: &[u8]) -> bool {
+        let next = |entry: &Entry| {
+            self.matcher
+                .text(entry)
+                .strip_prefix(text)?
+                .first()
+                .copied()
+        };
+        let longer = &self.matcher.entries[self.place(text)..];
+        let after_letters = longer.partition_point(|it| next(it).is_some_and(|byte| byte <= b'z'));
+        let is_no_letter = |at| {
+            longer
+                .get(at)
+                .and_then(next)
+                .is_some_and(|byte| !byte.is_ascii_lowercase())
+        };
+        is_no_letter(0) || is_no_letter(after_letters)
+    }
+
     pub(super) fn has_term_starting_with(self, byte: u8) -> bool {
         let entries = &self.matcher.entries;
         let first = entries.partition_point(|entry| self.matcher.text(entry)[0] < byte);

@@ -7,7 +7,8 @@
 //!
 //! Markup must hide nothing, so there are two views of the text: as delivered and as rendered. They are the same
 //! almost everywhere, so the rendered one is forked off at a piece of markup and dropped when the two agree again.
-//! At a Markdown link, the rendered view forks once more in the same way.
+//! At a Markdown link, the rendered view forks once more in the same way. Markup that only wraps words needs no fork,
+//! unless a term is under way at it.
 //!
 //! The terms of lists that ask for look-alikes are also in a second table, which a slower search reads at the same
 //! starting points. Calls without such a list never reach it.
@@ -26,6 +27,7 @@ mod render;
 mod rendered;
 mod resemblance;
 mod scanner;
+mod simple_markup;
 mod view;
 mod words;
 

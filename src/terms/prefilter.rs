@@ -7,6 +7,7 @@ pub(super) const REACH: usize = 16;
 /// A term that does not begin with a whole word is keyed by as many of its first bytes as it has, among these. Each
 /// length in use costs a probe, and the last is three Han or kana characters.
 const PREFIXES: [usize; 6] = [1, 2, 3, 4, 6, 9];
+pub(super) const LONGEST_PREFIX: usize = PREFIXES[PREFIXES.len() - 1];
 /// The fraction of the golden ratio, which spreads bits well.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 

@@ -25,6 +25,11 @@ impl Rendered {
         self.with_syntax.copy_from(delivered);
     }
 
+    /// Takes the delivered view back to the fork. This one must not have gone on since.
+    pub(super) fn undo_in(&self, delivered: &mut View) {
+        delivered.copy_from(&self.with_syntax);
+    }
+
     /// Searches `piece`, which begins at `offset`. With `end`, nothing stays undecided.
     pub(super) fn push(
         &mut self,

@@ -2,10 +2,12 @@
 
 use unicode_normalization::char::is_combining_mark;
 
+use super::chars::WORD;
 use super::fold::Mode;
 use super::matcher::{Search, Term, Use};
 use super::render::written_length;
 use super::rendered::Rendered;
+use super::simple_markup;
 use super::view::{Match, View};
 
 /// Text is taken in steps that stay in the processor's cache.
@@ -41,6 +43,8 @@ pub(crate) struct Scanner {
     /// The length of the next step while the rendered view is in use.
     forked: Option<usize>,
     fed: usize,
+    /// Before this offset, one view is known not to be enough.
+    needs_fork_until: usize,
     /// Matches that an exception may still cover, and exceptions that may still cover one.
     matches: Vec<Match>,
 }
@@ -55,7 +59,7 @@ impl Scanner {
             } else {
                 Mode::UntilMarkup
             };
-            let taken = self.delivered.folded.push(piece, self.fed, mode);
+            let mut taken = self.delivered.folded.push(piece, self.fed, mode);
             self.delivered.advance(search, false, &mut self.matches);
             if let Some(step) = self.forked {
                 self.rendered
@@ -64,7 +68,10 @@ impl Scanner {
                 self.forked = (!agree).then_some(STEP.min(step * 2));
             } else if taken < piece.len() {
                 self.rendered.fork_from(&self.delivered);
-                self.forked = Some(FORKED_STEP);
+                match self.pass_simple_markup(search, &text[taken..], self.fed + taken) {
+                    Some(passed) => taken += passed,
+                    None => self.forked = Some(FORKED_STEP),
+                }
             }
             self.fed += taken;
             text = &text[taken..];
@@ -84,6 +91,7 @@ impl Scanner {
         self.report(search, usize::MAX, hit);
         self.delivered.copy_from(&View::default());
         self.fed = 0;
+        self.needs_fork_until = 0;
     }
 
     /// Every hit that starts before this offset has been reported.
@@ -95,6 +103,35 @@ impl Scanner {
             settled = settled.min(open);
         }
         settled
+    }
+
+    /// Tries to go on with the delivered view alone, just after a fork. Returns how many bytes of `text` it passed.
+    fn pass_simple_markup(
+        &mut self,
+        search: Search<'_>,
+        text: &str,
+        offset: usize,
+    ) -> Option<usize> {
+        if offset < self.needs_fork_until || self.delivered.folded.notes_look_alikes {
+            return None;
+        }
+        let after_word = self.delivered.folded.kinds.last() == Some(&WORD);
+        let simple = simple_markup::length(text, after_word);
+        // After white space, the views have the same left boundary.
+        if let Some(space) = text[..simple].rfind([' ', '\n']) {
+            let known = self.matches.len();
+            let stretch = &text[..=space];
+            if self
+                .delivered
+                .advance_for_both(search, stretch, offset, &mut self.matches)
+            {
+                return Some(stretch.len());
+            }
+            self.matches.truncate(known);
+            self.rendered.undo_in(&mut self.delivered);
+        }
+        self.needs_fork_until = offset + simple;
+        None
     }
 
     fn report(&mut self, search: Search<'_>, settled: usize, hit: &mut dyn FnMut(Hit)) {

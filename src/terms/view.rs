@@ -1,12 +1,15 @@
 //! The search in one view of a text: whole words only, and no decision before the text allows it.
 
+use std::ops::Range;
+
 use wide::u8x32;
 
 use super::chars::{SYMBOL, UNSPACED, WORD};
-use super::fold::Folded;
+use super::fold::{Folded, Mode};
 use super::look_alikes::Stretch;
 use super::matcher::Search;
-use super::prefilter::REACH;
+use super::prefilter::{LONGEST_PREFIX, REACH};
+use super::simple_markup::{is_edge, is_emphasis};
 
 /// Starting points are found for this many bytes at a time. With the prefilter's reach, that is a bit for each in a `u64`.
 const BLOCK: usize = 64 - REACH;
@@ -27,6 +30,8 @@ pub(super) struct View {
     pub(super) folded: Folded,
     /// Every match that starts before this position has been found.
     cursor: usize,
+    /// A starting point stays undecided if a term is under way from it up to simple markup.
+    stops_at_markup: bool,
 }
 
 impl View {
@@ -57,6 +62,40 @@ impl View {
             self.folded.drop_front(context);
             self.cursor -= context;
         }
+    }
+
+    /// Searches a stretch with simple markup, and says whether the rendered view would have found nothing more and
+    /// would now stand as this one does. If not, this view is of no further use.
+    pub(super) fn advance_for_both(
+        &mut self,
+        search: Search<'_>,
+        stretch: &str,
+        offset: usize,
+        found: &mut Vec<Match>,
+    ) -> bool {
+        self.folded.push(stretch, offset, Mode::Delivered);
+        if search.matcher.prefilter.has_symbols() && self.has_symbol_term_at_markup(search) {
+            return false;
+        }
+        self.stops_at_markup = true;
+        self.advance(search, false, found);
+        self.stops_at_markup = false;
+        !self.folded.text.iter().copied().any(is_edge)
+    }
+
+    /// The prefilter knows such a term by its first bytes, so it would turn one away that has markup among them.
+    fn has_symbol_term_at_markup(&self, search: Search<'_>) -> bool {
+        let Folded { text, kinds, .. } = &self.folded;
+        for edge in (self.cursor..text.len()).filter(|&at| is_edge(text[at])) {
+            for at in self.cursor.max(edge.saturating_sub(LONGEST_PREFIX))..edge {
+                let is_start = kinds[at] & SYMBOL != 0 && !is_emphasis(text[at]);
+                let before = &text[at..edge];
+                if is_start && search.begins_term(search.place(before), before) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// Where the source begins that may still be part of a match.
@@ -157,6 +196,9 @@ impl View {
         if !end && search.begins_term(place, rest) {
             return false;
         }
+        if self.stops_at_markup && self.is_under_way_at_markup(search, place, at..limit) {
+            return false;
+        }
         let before = found.len();
         for entry in search.prefixes(place, rest) {
             let to = at + search.matcher.text(search.entry(entry)).len();
@@ -175,6 +217,23 @@ impl View {
             found.push(Match { entry, first, last });
         }
         true
+    }
+
+    /// Whether a term begins with the text up to the first markup in `range`. `place` is that of all of the range.
+    fn is_under_way_at_markup(
+        &self,
+        search: Search<'_>,
+        place: usize,
+        range: Range<usize>,
+    ) -> bool {
+        let rest = &self.folded.text[range.clone()];
+        let mut reached = rest.iter().take(search.longest_beginning(place, rest) + 1);
+        let Some(edge) = reached.position(|&byte| is_edge(byte)) else {
+            return false;
+        };
+        // Simple markup joins no words, so after a word the term cannot go on with a letter.
+        let ends_word = self.folded.kinds[range][..edge].last() == Some(&WORD);
+        !ends_word || search.goes_on_with_no_letter(&rest[..edge])
     }
 
     /// Like `decide`, for look-alikes. It may add matches although it returns false.
