@@ -109,9 +109,10 @@ async fn no_event_or_debug_output_holds_text() {
         world.policy
     );
     assert!(
-        ["Nougat", "dawn", "anna"]
-            .iter()
-            .all(|word| !written.contains(word)),
+        !written.contains("Nougat") && !written.contains("dawn"),
         "{written}"
     );
+    // Events name the caller, but a context's `Debug` output does not.
+    assert_eq!(events[0].caller(), Some("anna"));
+    assert!(!format!("{:?}", reply.report()).contains("anna"));
 }

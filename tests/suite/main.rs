@@ -28,9 +28,11 @@ mod context;
 mod context_layers;
 mod credentials;
 mod custom;
+mod custom_content;
 mod dialects;
 mod edits;
 mod faults;
+mod feedback;
 mod filters;
 #[cfg(all(feature = "cli", unix))]
 mod gateway;
@@ -75,6 +77,7 @@ mod queries;
 mod recipes;
 mod review;
 mod routing;
+mod screening;
 mod secrets;
 mod stacking;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// A folder may import only from those after it, and from the files at the root.
-const FOLDERS: [&str; 18] = [
+const FOLDERS: [&str; 19] = [
     "cli",
     "console",
     "gateway",
@@ -25,6 +25,7 @@ const FOLDERS: [&str; 18] = [
     "terms",
     "secrets",
     "model",
+    "guardrail",
 ];
 const SYNCHRONOUS: [&str; 5] = ["transcript", "wire", "terms", "secrets", "model"];
 
