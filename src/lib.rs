@@ -244,6 +244,7 @@ mod place;
 mod policy;
 mod random;
 mod rejection;
+mod remembered;
 mod screen;
 mod screening;
 mod secrets;

@@ -21,7 +21,7 @@ use crate::verdict::Stage;
 pub(crate) struct Context {
     pub(crate) policy: Arc<CallPolicy>,
     pub(crate) stage: Stage,
-    /// For asking other models. Without it, the judges' phase does not run.
+    /// For asking other models.
     pub(crate) client: Option<Arc<Client>>,
     /// Those that the call's prompt has given rise to so far.
     pub(crate) placeholders: Option<Arc<Placeholders>>,
@@ -57,6 +57,8 @@ pub(crate) enum Phase {
     Mask,
     /// In every layer.
     Rules,
+    /// In every layer, unless the text is already denied.
+    Detect,
     /// The application's own guardrails.
     Custom,
     /// In `InputScreenLayer` and `TermListLayer`.
@@ -147,6 +149,8 @@ pub(crate) struct Checked {
     pub(crate) redactions: Vec<Finding>,
     /// The call's placeholders, if it has added to them.
     pub(crate) placeholders: Option<Arc<Placeholders>>,
+    /// It failed to hide what it should, so no other model may be shown the text.
+    pub(crate) leaves_unmasked: bool,
     /// Only with `Context::locates`.
     pub(crate) places: Vec<Place>,
 }

@@ -2,6 +2,7 @@
 
 mod content_filter;
 mod custom;
+mod detectors;
 mod interface;
 pub(crate) mod judge;
 #[cfg(feature = "links")]
@@ -27,6 +28,7 @@ pub(crate) const BUILT_IN: &[&dyn Check] = &[
     &links::LinkRules,
     &content_filter::ContentFilter,
     &tools::ToolRules,
+    &detectors::Detectors,
     &terms::TermLists,
     &judge::Judges,
 ];

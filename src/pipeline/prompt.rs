@@ -129,6 +129,9 @@ async fn screen_with(call: &Call, plan: &Plan, transcript: Box<Transcript>) -> S
     } else {
         plan.checks(&call.policy, Stage::Prompt)
     };
+    if checks.cx.client.is_none() {
+        checks.cx.client.clone_from(&plan.detector_client);
+    }
     checks.cx.only_filters = is_embedding || transcript.queue[0].event.signals.holds_arguments;
     checks.cx.placeholders = call.placeholders();
     if checks.has_custom() {

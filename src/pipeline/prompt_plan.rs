@@ -5,10 +5,13 @@
 //! repeats what has run on the very same request.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::inner_service::InnerService;
 use crate::call::{Call, LayerConfig, RequestText};
+use crate::check::judge::client::Client;
 use crate::screen::Plan;
+use crate::verdict::Stage;
 use crate::wire::Endpoint;
 
 /// `None` if the layer leaves the prompt to others.
@@ -21,7 +24,31 @@ pub(super) fn of<'a, E>(
     if plan.judge.is_some() {
         plan.to_mut().add(&further_in(call, inner));
     }
+    if call.policy.has_detectors(Stage::Prompt) {
+        plan.to_mut().detector_client = judges_client(call, layer, inner);
+    }
     Some(plan)
+}
+
+/// That of the stack's layer with the judges, wherever that stands.
+fn judges_client<E>(
+    call: &Call,
+    layer: &LayerConfig,
+    inner: &dyn InnerService<E>,
+) -> Option<Arc<Client>> {
+    let of = |layer: &LayerConfig| {
+        let is_of_the_call = layer.policy.is_same_handle(&call.handle);
+        layer
+            .answer
+            .as_ref()
+            .filter(|_| is_of_the_call)?
+            .judge
+            .clone()
+    };
+    let further_out = call.state().plan.judge.clone();
+    of(layer)
+        .or(further_out)
+        .or_else(|| inner.guardrail_layers().into_iter().find_map(|it| of(&it)))
 }
 
 /// The sum of the plans of the layers further in.

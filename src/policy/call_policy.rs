@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 
+use super::detector::DetectorSettings;
 use super::filter::{CompiledFilter, Filter};
 use super::keywords::{Action, FilterAction, Mode, StreamMode, Zone};
 use super::link_rule::AppliedLinkRule;
@@ -13,7 +14,7 @@ use super::model::{Configuration, Judge, Model, Provider, TermList};
 use super::rule::{Applied, Sides, any_needs_configuration};
 use super::snapshot::Snapshot;
 use super::tool_rule::{CompiledToolRule, ToolRule};
-use super::trust::{JudgeTarget, writer_zone};
+use super::trust::{JudgeTarget, bearer, reader_zone, writer_zone};
 use crate::context::ProviderCallContext;
 use crate::rejection::Rejection;
 use crate::terms::Search;
@@ -187,7 +188,7 @@ impl CallPolicy {
         }
     }
 
-    pub(super) fn writer_zone(&self) -> Zone {
+    fn writer_zone(&self) -> Zone {
         writer_zone(self.provider())
     }
 
@@ -291,6 +292,27 @@ impl CallPolicy {
         stage: Stage,
     ) -> Result<JudgeTarget<'a>, String> {
         self.model().judge_target(judge, stage, self.writer_zone())
+    }
+
+    /// Whether some filter needs a detector at that stage.
+    pub(crate) fn has_detectors(&self, stage: Stage) -> bool {
+        !self.snapshot.detectors.is_empty()
+            && self
+                .filters(stage)
+                .any(|it| !it.compiled.detected.is_empty())
+    }
+
+    /// A remote detector's base URL and `Authorization`, or why it may not be asked.
+    pub(crate) fn detector_target(
+        &self,
+        detector: &DetectorSettings,
+    ) -> Result<(&str, Option<HeaderValue>), String> {
+        let providers = &self.model().providers;
+        let provider = detector.provider.as_ref().and_then(|it| providers.get(it));
+        let provider = provider.ok_or("it has no provider")?;
+        reader_zone(provider, self.writer_zone())?;
+        let key = provider.api_key_env.as_deref();
+        Ok((&provider.url, key.map(bearer).transpose()?))
     }
 
     /// Whether some judge gets the conversation beside the answer.

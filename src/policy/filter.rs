@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::detector::CompiledDetector;
 use super::error::{PolicyError, suggestion};
 use super::keywords::{AppliesTo, FilterAction, Turns};
-use super::names::fits_wildcard;
+use super::names::{fits_wildcard, normal_kind};
 use super::pattern::Pattern;
 use super::rule::{Binding, Configurations, Rule};
 use crate::secrets::Kind;
@@ -68,6 +69,7 @@ impl Filter {
         at: usize,
         shared: &[Pattern],
         phone_regions: &[String],
+        detectors: &[CompiledDetector],
     ) -> Result<CompiledFilter, PolicyError> {
         let mut kinds = Vec::new();
         for name in Kind::built_in_names() {
@@ -91,27 +93,57 @@ impl Filter {
                 kinds.push(pattern.compile().map_err(PolicyError::new)?);
             }
         }
-        self.check_kinds(at, &kinds, shared)?;
-        Ok(CompiledFilter {
+        let compiled = CompiledFilter {
             kinds,
+            detected: self.detected_kinds(at, detectors)?,
             allowed: self
                 .allowed
                 .iter()
                 .map(|it| it.trim().to_lowercase())
                 .collect(),
             restore_tools: self.restore_tools.clone(),
-        })
+        };
+        self.check_kinds(at, &compiled, shared, detectors)?;
+        Ok(compiled)
+    }
+
+    fn detected_kinds(
+        &self,
+        at: usize,
+        detectors: &[CompiledDetector],
+    ) -> Result<Vec<(usize, String)>, PolicyError> {
+        let mut detected = Vec::new();
+        for (number, detector) in detectors.iter().enumerate() {
+            for (_, kind) in &detector.labels {
+                if self.find.is_none() || !self.finds(kind) {
+                    continue;
+                }
+                if self.action.replaces() && !detector.finds_spans {
+                    let message = format!(
+                        "the filter {:?} would replace `{kind}`, which is a score for a whole text; \
+                         set its `action` to block, retry, approval or report",
+                        self.name
+                    );
+                    return Err(PolicyError::at(&[&Self::TABLE, &at, &"find"], message));
+                }
+                if !detected.contains(&(number, kind.clone())) {
+                    detected.push((number, kind.clone()));
+                }
+            }
+        }
+        Ok(detected)
     }
 
     fn check_kinds(
         &self,
         at: usize,
-        kinds: &[Kind],
+        compiled: &CompiledFilter,
         shared: &[Pattern],
+        detectors: &[CompiledDetector],
     ) -> Result<(), PolicyError> {
         let name = &self.name;
         for (index, wanted) in self.find.as_deref().unwrap_or_default().iter().enumerate() {
-            if kinds.iter().any(|kind| same_kind(kind.name(), wanted)) {
+            if compiled.kind_names().any(|kind| same_kind(kind, wanted)) {
                 continue;
             }
             let mut known: Vec<&str> = Kind::built_in_names().collect();
@@ -121,9 +153,12 @@ impl Filter {
                     .chain(shared)
                     .map(|it| it.name.as_str()),
             );
+            for (_, kind) in detectors.iter().flat_map(|it| &it.labels) {
+                known.push(kind);
+            }
             let fix = suggestion(wanted, known.iter().copied()).unwrap_or_else(|| {
                 format!(
-                    "; add a pattern of that name, or write one of {}",
+                    "; add a pattern or a detector for it, or write one of {}",
                     known.join(", ")
                 )
             });
@@ -133,17 +168,18 @@ impl Filter {
                 message,
             ));
         }
-        if kinds.is_empty() {
+        if compiled.kind_names().next().is_none() {
             let message =
                 format!("the filter {name:?} finds nothing; name a kind, as in find = [\"email\"]");
             return Err(PolicyError::at(&[&Self::TABLE, &at, &"find"], message));
         }
         if self.action == FilterAction::Placeholder
-            && let Some(kind) = kinds.iter().find(|kind| !can_name_placeholder(kind.name()))
+            && let Some(kind) = compiled
+                .kind_names()
+                .find(|kind| !can_name_placeholder(kind))
         {
             let message = format!(
-                "a placeholder begins with its pattern's name, and cannot with {:?}; use a letter, then letters, digits, `-` or `_`, all in ASCII",
-                kind.name()
+                "a placeholder begins with its kind's name, and cannot with {kind:?}; use a letter, then letters, digits, `-` or `_`, all in ASCII"
             );
             return Err(PolicyError::at(&[&Self::TABLE, &at, &"patterns"], message));
         }
@@ -151,10 +187,8 @@ impl Filter {
     }
 }
 
-/// Kinds are named in any letter case, and with `_` or a space for `-`.
 pub(super) fn same_kind(a: &str, b: &str) -> bool {
-    let normal = |name: &str| name.trim().to_lowercase().replace(['_', ' '], "-");
-    normal(a) == normal(b)
+    normal_kind(a) == normal_kind(b)
 }
 
 fn can_name_placeholder(name: &str) -> bool {
@@ -167,12 +201,18 @@ fn can_name_placeholder(name: &str) -> bool {
 pub(crate) struct CompiledFilter {
     /// The built-in ones, then its own patterns, then those of `[redaction]`. Several may share a name.
     pub(crate) kinds: Vec<Kind>,
+    /// Those that models find, each with its detector's place in the policy.
+    pub(crate) detected: Vec<(usize, String)>,
     /// In lower case.
     allowed: Vec<String>,
     restore_tools: Option<Vec<String>>,
 }
 
 impl CompiledFilter {
+    pub(crate) fn kind_names(&self) -> impl Iterator<Item = &str> {
+        let detected = self.detected.iter().map(|(_, kind)| kind.as_str());
+        self.kinds.iter().map(Kind::name).chain(detected)
+    }
     /// Whether the filter leaves this whole value alone.
     pub(crate) fn allows(&self, value: &str) -> bool {
         if self.allowed.is_empty() {

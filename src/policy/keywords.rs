@@ -76,6 +76,13 @@ keywords! {
     DetectorApi { Moderations = "moderations", Presidio = "presidio", Predict = "predict", LlamaGuard = "llama-guard", }
 }
 
+impl FilterAction {
+    /// Whether it changes the text, and does not stop or report it.
+    pub(crate) fn replaces(self) -> bool {
+        matches!(self, Self::Mask | Self::Placeholder)
+    }
+}
+
 impl AppliesTo {
     pub(crate) fn includes(self, stage: Stage) -> bool {
         match self {

@@ -3,6 +3,7 @@
 mod call_policy;
 mod clashes;
 mod detector;
+mod detector_setup;
 mod error;
 mod filter;
 mod handle;
@@ -12,6 +13,7 @@ mod language;
 mod limits;
 mod link_rule;
 mod list_terms;
+mod local_model;
 mod model;
 mod names;
 mod oddities;
@@ -40,13 +42,15 @@ mod warnings;
 mod written_terms;
 
 pub(crate) use call_policy::{BoundToolRule, CallPolicy, FilterRule, List};
+pub(crate) use detector::{CompiledDetector, DetectorSettings, Found};
 pub use error::PolicyError;
 #[cfg(feature = "cli")]
 pub(crate) use error::printable;
 pub use handle::Policy;
-pub(crate) use keywords::{Action, FilterAction, Mode, OnBlock, Turns};
+pub(crate) use keywords::{Action, DetectorApi, FilterAction, Mode, OnBlock, Turns};
 pub(crate) use limits::Limits;
 
+pub(crate) use local_model::LocalModel;
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "cli")]
 pub(crate) use text_file::{decode, read_text};

@@ -10,6 +10,11 @@ fn folded_name(name: &str) -> impl Iterator<Item = char> {
     name.trim().chars().flat_map(char::to_lowercase)
 }
 
+/// Kinds are named in any letter case, and with `_` or a space for `-`.
+pub(super) fn normal_kind(name: &str) -> String {
+    name.trim().to_lowercase().replace(['_', ' '], "-")
+}
+
 /// Whether all of `text` fits `pattern`, in which `*` stands for any text.
 pub(super) fn fits_wildcard(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else {

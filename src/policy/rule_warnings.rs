@@ -2,7 +2,7 @@
 
 use super::error::PolicyError;
 use super::filter::{Filter, same_kind};
-use super::keywords::{Action, AppliesTo, FilterAction, StreamMode, Turns};
+use super::keywords::{Action, AppliesTo, FilterAction, LinkAction, StreamMode, Turns};
 use super::language::base_code;
 use super::model::{Model, TermList};
 use super::names::same_name;
@@ -19,8 +19,12 @@ pub(super) fn of(model: &Model) -> Vec<PolicyError> {
     warnings.extend(about(model, &model.filters, |filter| {
         [action_remarks(filter), finding_remarks(model, filter)].concat()
     }));
-    warnings.extend(about(model, &model.tool_rules, |_| Remarks::new()));
-    warnings.extend(about(model, &model.link_rules, |_| Remarks::new()));
+    warnings.extend(about(model, &model.tool_rules, |rule| {
+        feedback_remarks(rule.feedback, rule.action == Action::Retry)
+    }));
+    warnings.extend(about(model, &model.link_rules, |rule| {
+        feedback_remarks(rule.feedback, rule.action == LinkAction::Retry)
+    }));
     for (at, filter) in model.filters.iter().enumerate() {
         for (index, pattern) in filter.patterns.iter().enumerate() {
             if let Some(message) = pattern.warning() {
@@ -96,7 +100,7 @@ fn site_remark(model: &Model, site: &str) -> Option<String> {
 }
 
 fn list_remarks(list: &TermList) -> Remarks {
-    let mut remarks = Remarks::new();
+    let mut remarks = feedback_remarks(list.feedback, list.action == Action::Retry);
     let requires = !list.required.is_empty() || list.required_file.is_some();
     if !requires && list.forbidden.is_empty() && list.forbidden_file.is_none() {
         remarks.push((
@@ -126,13 +130,13 @@ fn list_remarks(list: &TermList) -> Remarks {
 
 /// The keys that mean nothing with the filter's action.
 fn action_remarks(filter: &Filter) -> Remarks {
-    let mut remarks = Remarks::new();
     let action = filter.action;
+    let mut remarks = feedback_remarks(filter.feedback, action == FilterAction::Retry);
     if filter.restore_tools.is_some() && action != FilterAction::Placeholder {
         let what = "restores nothing; set action = \"placeholder\" or remove `restore_tools`";
         remarks.push(("restore_tools", what.to_owned()));
     }
-    if filter.turns == Turns::Latest && replaces(action) {
+    if filter.turns == Turns::Latest && action.replaces() {
         let what = format!(
             "searches every turn all the same, since `{action}` must also hide what earlier ones hold; remove `turns`"
         );
@@ -153,8 +157,14 @@ fn action_remarks(filter: &Filter) -> Remarks {
     remarks
 }
 
-fn replaces(action: FilterAction) -> bool {
-    matches!(action, FilterAction::Mask | FilterAction::Placeholder)
+/// The remark on a rule with `feedback = true` that asks for no other answer.
+fn feedback_remarks(feedback: bool, retries: bool) -> Remarks {
+    let mut remarks = Remarks::new();
+    if feedback && !retries {
+        let what = "never asks the model again; set action = \"retry\" or remove `feedback`";
+        remarks.push(("feedback", what.to_owned()));
+    }
+    remarks
 }
 
 /// The patterns and exceptions that have no effect.
@@ -190,7 +200,7 @@ fn finding_remarks(model: &Model, filter: &Filter) -> Remarks {
                 .any(|it| same_kind(&it.name, kind))
     };
     if !filter.allowed.is_empty()
-        && replaces(filter.action)
+        && filter.action.replaces()
         && filter.patterns.is_empty()
         && filter
             .find

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use super::detector::CompiledDetector;
 use super::error::{PolicyError, suggestion};
 use super::filter::CompiledFilter;
 use super::key_holder::Keys;
@@ -17,7 +18,7 @@ use super::rule::RuleIndex;
 use super::source::Source;
 use super::tool_rule::{self, CompiledToolRule};
 use super::trust::Reading;
-use super::{clashes, placeholder_key, trust, validate, warnings};
+use super::{clashes, detector_setup, placeholder_key, trust, validate, warnings};
 use crate::secrets::{Detector, Kind};
 use crate::terms::Matcher;
 
@@ -27,6 +28,8 @@ pub(crate) struct Snapshot {
     pub(crate) lists: Vec<ListTerms>,
     pub(crate) matcher: Matcher,
     pub(crate) detector: Detector,
+    /// In step with the model's detectors.
+    pub(crate) detectors: Vec<CompiledDetector>,
     /// In step with the model's filters.
     pub(crate) filters: Vec<CompiledFilter>,
     /// In step with the model's tool rules.
@@ -102,11 +105,15 @@ impl Snapshot {
         let (lists, matcher) = list_terms::compile(&source, &mut digest, &mut warnings)?;
         warnings.extend(clashes::check(model, &lists, &matcher)?);
 
+        let detectors = detector_setup::compile(&source)?;
+        warnings.extend(detector_setup::warnings(model));
+
         Ok(Self {
             lists,
             matcher,
             detector: detector(model)?,
-            filters: filters(model)?,
+            filters: filters(model, &detectors)?,
+            detectors,
             tool_rules: tool_rule::compile_all(&model.tool_rules)?,
             allowed_hosts: link_rule::compile(&model.link_rules)?,
             placeholder_key: placeholder_key::of(model, &mut warnings)?,
@@ -133,11 +140,19 @@ fn places(model: &Model) -> BTreeMap<i64, usize> {
     numbered.map(|(at, it)| (it.uid, at)).collect()
 }
 
-fn filters(model: &Model) -> Result<Vec<CompiledFilter>, PolicyError> {
+fn filters(
+    model: &Model,
+    detectors: &[CompiledDetector],
+) -> Result<Vec<CompiledFilter>, PolicyError> {
     let redaction = &model.redaction;
     let mut compiled = Vec::new();
     for (at, filter) in model.filters.iter().enumerate() {
-        compiled.push(filter.compile(at, &redaction.patterns, &redaction.phone_regions)?);
+        compiled.push(filter.compile(
+            at,
+            &redaction.patterns,
+            &redaction.phone_regions,
+            detectors,
+        )?);
     }
     Ok(compiled)
 }

@@ -8,16 +8,18 @@ use crate::check::{BUILT_IN, Check, Context, Custom, Phase, Placeholders, Restor
 use crate::policy::CallPolicy;
 use crate::verdict::Stage;
 
-/// What one layer, or several together, do at one stage. The first two phases are in every layer's plan.
+/// What one layer, or several together, do at one stage. The first three phases are in every layer's plan.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) guardrails: Vec<Arc<Custom>>,
     pub(crate) terms: bool,
     /// Judges are asked through this, if at all.
     pub(crate) judge: Option<Arc<Client>>,
+    /// The judges' client, lent to the detectors of a prompt whose layer runs no judge.
+    pub(crate) detector_client: Option<Arc<Client>>,
     pub(crate) hold_headers: bool,
     pub(crate) hold_all: bool,
-    /// Another plan has run the first two phases on this very text.
+    /// Another plan has run the first three phases on this very text.
     pub(crate) is_sequel: bool,
 }
 
@@ -96,7 +98,7 @@ impl Plan {
 
     fn includes(&self, phase: Phase) -> bool {
         match phase {
-            Phase::Mask | Phase::Rules => !self.is_sequel,
+            Phase::Mask | Phase::Rules | Phase::Detect => !self.is_sequel,
             Phase::Custom => true,
             Phase::Terms => self.terms,
             Phase::Judge => self.judge.is_some(),

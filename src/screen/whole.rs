@@ -26,6 +26,8 @@ pub(crate) struct Screened {
     pub(crate) placeholders: Option<Arc<Placeholders>>,
     /// In the text as it was written. Only with `Context::locates`.
     pub(crate) places: Vec<Place>,
+    /// A check has failed to hide what it should.
+    pub(crate) is_unmasked: bool,
 }
 
 pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Screened {
@@ -86,6 +88,7 @@ impl Screened {
             redactions: Vec::new(),
             placeholders: None,
             places: Vec::new(),
+            is_unmasked: false,
         }
     }
 
@@ -102,7 +105,9 @@ impl Screened {
                 Some(Rank::Retry) => check.phase() == Phase::Judge,
                 _ => false,
             };
-            if !is_needless {
+            let is_barred =
+                self.is_unmasked && matches!(check.phase(), Phase::Detect | Phase::Judge);
+            if !is_needless && !is_barred {
                 self = self.run(cx, check).await;
             }
         }
@@ -111,7 +116,10 @@ impl Screened {
 
     async fn run(mut self, cx: &Context, check: &CheckRef) -> Self {
         let size = self.transcript.size();
-        let (shared_cx, shared_check) = (cx.clone(), check.clone());
+        let (mut shared_cx, shared_check) = (cx.clone(), check.clone());
+        if self.placeholders.is_some() {
+            shared_cx.placeholders.clone_from(&self.placeholders);
+        }
         let (mut screened, pending) = offload(size, move || {
             match shared_check.run(&shared_cx, &self.transcript) {
                 Work::Done(checked) => {
@@ -155,7 +163,9 @@ impl Screened {
             self.transcript.lanes[0].move_to_written(&mut checked.places);
             self.places.append(&mut checked.places);
         }
+        self.is_unmasked |= checked.leaves_unmasked;
         if checked.edits.are_too_many(self.transcript.size()) {
+            self.is_unmasked = true;
             return self
                 .findings
                 .push(check.not_checked(cx, "would change too many places"));

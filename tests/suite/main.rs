@@ -29,6 +29,7 @@ mod context_layers;
 mod credentials;
 mod custom;
 mod custom_content;
+mod detectors;
 mod dialects;
 mod edits;
 mod faults;

@@ -7,13 +7,14 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::client::{Client, read_body};
-use super::passed::Digest;
+
 use super::prompt::Prompt;
 use super::retry_after::retry_after;
 use super::ruling;
 use crate::check::interface::Context;
 use crate::meter;
 use crate::policy::JudgeTarget;
+use crate::remembered::Digest;
 use crate::verdict::Violation;
 
 const UNBUILDABLE: &str = "its request cannot be built";
@@ -51,7 +52,11 @@ pub(super) async fn ask(
 ) -> Result<Vec<Violation>, String> {
     let ruling = try_ask(cx, client, question).await;
     match &ruling {
-        Ok(violations) if violations.is_empty() => client.passed.add(&question.turns),
+        Ok(violations) if violations.is_empty() => {
+            for &turn in &question.turns {
+                client.passed.add(turn, (), 1);
+            }
+        }
         Ok(_) => {}
         Err(why) => {
             let correlation_id = cx.policy.context.correlation_id();

@@ -1,4 +1,4 @@
-//! The service that carries a judge's calls.
+//! The service that carries the calls to judges and remote detectors.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use http_body_util::{BodyExt, Limited};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::passed::Passed;
 use super::refused::RefusalMemory;
 use crate::body::GuardBody;
+use crate::remembered::Remembered;
 
 /// The largest answer of a judge.
 const MAX_ANSWER: usize = 1 << 20;
@@ -26,7 +26,8 @@ pub(crate) struct Client {
     #[cfg_attr(not(feature = "cache"), allow(dead_code))]
     pub(crate) id: u64,
     pub(super) refusals: Arc<RefusalMemory>,
-    pub(super) passed: Arc<Passed>,
+    /// The turns that a judge has passed.
+    pub(super) passed: Arc<Remembered<()>>,
 }
 
 impl Client {
@@ -49,7 +50,7 @@ impl Client {
         }
     }
 
-    pub(super) async fn send(
+    pub(crate) async fn send(
         &self,
         request: Request<GuardBody>,
     ) -> Result<Response<GuardBody>, &'static str> {
@@ -63,7 +64,20 @@ impl Client {
     }
 }
 
-pub(super) async fn read_body(response: Response<GuardBody>) -> Result<Bytes, &'static str> {
+/// The address of an endpoint of OpenAI's API. A base URL that holds a version, as `/v1beta/openai`
+/// and `/api/paas/v4` do, gets no second one.
+pub(crate) fn versioned_url(base: &str, path: &str) -> String {
+    let base = base.trim_end_matches('/');
+    // The first three are `https:`, nothing, and the host.
+    let mut segments = base.split('/').skip(3);
+    if segments.any(|segment| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..])) {
+        format!("{base}{path}")
+    } else {
+        format!("{base}/v1{path}")
+    }
+}
+
+pub(crate) async fn read_body(response: Response<GuardBody>) -> Result<Bytes, &'static str> {
     match Limited::new(response.into_body(), MAX_ANSWER)
         .collect()
         .await

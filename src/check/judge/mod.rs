@@ -2,7 +2,7 @@
 
 mod ask;
 pub(crate) mod client;
-mod passed;
+
 mod prompt;
 mod questions;
 mod refused;

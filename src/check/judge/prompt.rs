@@ -4,6 +4,7 @@ use http::Request;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
 use serde_json::{Value, json};
 
+use super::client::versioned_url;
 use super::refused::Refused;
 use crate::body::GuardBody;
 use crate::policy::JudgeTarget;
@@ -68,25 +69,13 @@ impl Prompt {
         if !refused.response_format {
             body["response_format"] = response_format();
         }
-        let mut request = Request::post(url(&target.provider.url))
+        let mut request = Request::post(versioned_url(&target.provider.url, "/chat/completions"))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT_ENCODING, "identity");
         if let Some(authorization) = &target.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
         request.body(body.to_string().into())
-    }
-}
-
-/// A base URL that holds a version, as `/v1beta/openai` and `/api/paas/v4` do, gets no second one.
-fn url(base: &str) -> String {
-    let base = base.trim_end_matches('/');
-    // The first three are `https:`, nothing, and the host.
-    let mut segments = base.split('/').skip(3);
-    if segments.any(|segment| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..])) {
-        format!("{base}/chat/completions")
-    } else {
-        format!("{base}/v1/chat/completions")
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ask::{Question, Subject};
-use super::passed::{Digest, Passed};
+
 use super::subjects;
 use crate::io::fingerprint::Fingerprint;
 use crate::policy::{CallPolicy, JudgeTarget};
+use crate::remembered::{Digest, Remembered};
 use crate::terms::has_words;
 use crate::transcript::{Transcript, Turn};
 use crate::verdict::Stage;
@@ -33,7 +34,11 @@ pub(super) fn about_answer(policy: &CallPolicy, transcript: &Transcript) -> Vec<
 }
 
 /// Each side is asked about the turns that its judge has not passed before.
-pub(super) fn about_prompt(policy: &CallPolicy, passed: &Passed, turns: &[Turn]) -> Vec<Question> {
+pub(super) fn about_prompt(
+    policy: &CallPolicy,
+    passed: &Remembered<()>,
+    turns: &[Turn],
+) -> Vec<Question> {
     let mut questions = Vec::new();
     if turns.is_empty() {
         return questions;
@@ -55,7 +60,7 @@ pub(super) fn about_prompt(policy: &CallPolicy, passed: &Passed, turns: &[Turn])
         let mut digests = Vec::new();
         for turn in turns {
             let digest = digest_of_turn(judging, turn);
-            if passed.contains(digest) || !seen.insert(digest) {
+            if passed.get(digest).is_some() || !seen.insert(digest) {
                 continue;
             }
             if !text.is_empty() && text.len() + turn.text.len() > SHARED_BYTES {

@@ -3,6 +3,7 @@
 //! They are one check, since they decide together. A placeholder takes the place of a mask, a
 //! filter that blocks secrets must see them unmasked, and each kind is searched once for all.
 
+pub(super) mod detected;
 mod hide;
 mod live;
 mod masking;
@@ -11,6 +12,7 @@ mod search;
 mod tally;
 mod values;
 
+use self::detected::Detected;
 use self::live::LivePatterns;
 use self::search::Search;
 use self::tally::Tally;
@@ -37,27 +39,7 @@ impl Check for Patterns {
     }
 
     fn run(&self, cx: &Context, transcript: &Transcript) -> Work {
-        let mut search = Search::new(cx);
-        if search.has_filters() {
-            search.latest = Latest::of(transcript, cx.stage);
-        }
-        let mut tally = Tally::default();
-        let mut checked = Checked::default();
-        if search.hides_values() {
-            if hide::hide_values(&search, transcript, &mut tally, &mut checked).is_err() {
-                let message = "The prompt was not checked: it holds more values than placeholders can hide in one call.";
-                let too_many = Finding::new(Rank::NotChecked, id::FILTER, message);
-                return Work::Done(vec![too_many].into());
-            }
-        } else {
-            for text in transcript.apart_and_joined(|about| search.reads(about)) {
-                scanner::mask_whole(&search, &text, &mut tally, &mut checked.edits);
-            }
-        }
-        checked.findings = tally.findings(&search);
-        checked.redactions = tally.redactions(&search);
-        checked.places = tally.places;
-        Work::Done(checked)
+        Work::Done(act(Search::new(cx), transcript))
     }
 
     fn streaming(&self, cx: &Context) -> Streaming {
@@ -99,12 +81,7 @@ impl Check for Patterns {
             .collect();
         let mut lines = vec![format!("on every call: mask {}", redacted.join(", "))];
         for filter in cx.policy.filters(cx.stage) {
-            let kinds: Vec<_> = filter
-                .compiled
-                .kinds
-                .iter()
-                .map(|kind| kind.name())
-                .collect();
+            let kinds: Vec<_> = filter.compiled.kind_names().collect();
             let action = search::action_at(filter, cx.stage);
             lines.push(format!(
                 "\"{}\": {action} {}",
@@ -117,6 +94,39 @@ impl Check for Patterns {
             lines,
         ))
     }
+}
+
+/// Has the call's filters act on what detectors have found.
+pub(super) fn act_on(cx: &Context, detected: Detected, transcript: &Transcript) -> Checked {
+    if detected.is_empty() {
+        return Checked::default();
+    }
+    act(Search::of_detected(cx, detected), transcript)
+}
+
+fn act(mut search: Search, transcript: &Transcript) -> Checked {
+    if search.has_filters() {
+        search.latest = Latest::of(transcript, search.cx.stage);
+    }
+    let mut tally = Tally::default();
+    let mut checked = Checked::default();
+    if search.hides_values() {
+        if hide::hide_values(&search, transcript, &mut tally, &mut checked).is_err() {
+            let message = "The prompt was not checked: it holds more values than placeholders can hide in one call.";
+            return Checked {
+                leaves_unmasked: true,
+                ..vec![Finding::new(Rank::NotChecked, id::FILTER, message)].into()
+            };
+        }
+    } else {
+        for text in transcript.apart_and_joined(|about| search.reads(about)) {
+            scanner::mask_whole(&search, &text, &mut tally, &mut checked.edits);
+        }
+    }
+    checked.findings = tally.findings(&search);
+    checked.redactions = tally.redactions(&search);
+    checked.places = tally.places;
+    checked
 }
 
 fn holding_filter(cx: &Context) -> Option<FilterRule<'_>> {

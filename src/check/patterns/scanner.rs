@@ -20,7 +20,7 @@ pub(super) fn mask_whole(
     tally: &mut Tally,
     edits: &mut Edits,
 ) {
-    if text.text.len() > PIECE {
+    if text.text.len() > PIECE && search.detected.is_none() {
         let mut scanner = Scanner::default();
         let mut rest = &*text.text;
         let pieces = std::iter::from_fn(|| {
@@ -45,7 +45,10 @@ pub(super) fn mask_whole(
 }
 
 pub(super) fn matches_in(search: &Search, text: &TextRef<'_>) -> Vec<Match> {
-    let mut matches = search.detector().matches(&text.name, &text.text);
+    let mut matches = match &search.detected {
+        Some(detected) => detected.matches_in(&search.cx, text),
+        None => search.detector().matches(&text.name, &text.text),
+    };
     if text.is_number() {
         // No secret is a number, and anything else takes all of it. `Edits` adds the quotes.
         matches.retain(|found| search.kind_name(found.kind) != secrets::SECRET);

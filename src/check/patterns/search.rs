@@ -1,5 +1,6 @@
 //! The kinds that one stage of a call looks for, and who asks for each.
 
+use super::detected::Detected;
 use crate::check::interface::Context;
 use crate::check::searched::{Latest, is_searched};
 use crate::policy::{FilterAction, FilterRule};
@@ -13,6 +14,8 @@ pub(super) struct Search {
     pub(super) latest: Latest,
     /// `None` if the call has no filters, and so uses the policy's own.
     detector: Option<Detector>,
+    /// With this, nothing is searched: the kinds and their matches are those that models have found.
+    pub(super) detected: Option<Box<Detected>>,
     /// The kinds before this index are those that every call masks.
     redacted_kinds: usize,
     /// Each kind's index with the number of a filter that finds it, and what that does at this stage.
@@ -38,6 +41,7 @@ impl Search {
             cx: cx.clone(),
             latest: Latest::ALL,
             detector: None,
+            detected: None,
             redacted_kinds: redacted.len(),
             wishes: Vec::new(),
         };
@@ -63,6 +67,25 @@ impl Search {
         search
     }
 
+    pub(super) fn of_detected(cx: &Context, detected: Detected) -> Self {
+        let mut wishes = Vec::new();
+        for filter in cx.policy.filters(cx.stage) {
+            for (index, kind) in detected.kinds.iter().enumerate() {
+                if filter.compiled.detected.iter().any(|(_, it)| it == kind) {
+                    wishes.push((index, filter.number, action_at(filter, cx.stage)));
+                }
+            }
+        }
+        Self {
+            cx: cx.clone(),
+            latest: Latest::ALL,
+            detector: None,
+            detected: Some(Box::new(detected)),
+            redacted_kinds: 0,
+            wishes,
+        }
+    }
+
     pub(super) fn detector(&self) -> &Detector {
         self.detector
             .as_ref()
@@ -70,7 +93,10 @@ impl Search {
     }
 
     pub(super) fn kind_name(&self, kind: usize) -> &str {
-        self.detector().kinds()[kind].name()
+        match &self.detected {
+            Some(detected) => &detected.kinds[kind],
+            None => self.detector().kinds()[kind].name(),
+        }
     }
 
     pub(super) fn has_filters(&self) -> bool {

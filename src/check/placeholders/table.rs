@@ -146,12 +146,8 @@ pub(crate) fn has_placeholder_form(policy: &CallPolicy, value: &str) -> bool {
     let filters = policy
         .filters(Stage::Prompt)
         .filter(|filter| filter.action == FilterAction::Placeholder);
-    let mut kinds = filters.flat_map(|filter| &filter.compiled.kinds);
-    kinds.any(|kind| {
-        prefix_of(kind.name())
-            .as_bytes()
-            .eq_ignore_ascii_case(prefix)
-    })
+    let mut kinds = filters.flat_map(|filter| filter.compiled.kind_names());
+    kinds.any(|kind| prefix_of(kind).as_bytes().eq_ignore_ascii_case(prefix))
 }
 
 fn prefix_of(kind: &str) -> String {
