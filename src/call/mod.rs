@@ -14,6 +14,7 @@ pub(crate) use approval_state::{ApprovalState, RequestText};
 pub(crate) use cache::{Cache, CacheEntry, CacheSlot};
 pub(crate) use layer_config::LayerConfig;
 pub(crate) use receipt::{InTransit, Receipt, Released};
+pub(crate) use report::OpenStream;
 pub use report::Report;
 #[cfg(feature = "reqwest")]
 pub(crate) use state::InProcess;

@@ -8,9 +8,8 @@ use crate::verdict::Hint;
 
 /// A call's hints and its rejection, in the extensions of every screened response.
 ///
-/// It is complete when the response's body has ended; until then a stream's looks like a pass. Clones see the same
-/// call. A server that only wants a record of outcomes is better served by
-/// [`Policy::add_observer`](crate::Policy::add_observer).
+/// Until it [is complete](Self::is_complete), a stream's looks like a pass. Clones see the same call. A server that
+/// only wants a record of outcomes is better served by [`Policy::add_observer`](crate::Policy::add_observer).
 ///
 /// ```
 /// use http_body_util::BodyExt;
@@ -44,6 +43,24 @@ pub(crate) struct Entries {
     pub(crate) prompt_hints: Vec<Hint>,
     pub(crate) answer_hints: Vec<Hint>,
     pub(crate) rejection: Option<Rejection>,
+    /// The streams that are still being written for the call.
+    open_streams: usize,
+    /// The last of those was dropped before the answer had a verdict.
+    was_abandoned: bool,
+}
+
+/// Keeps a report incomplete until it is dropped, and for good unless the answer has a verdict by then.
+pub(crate) struct OpenStream {
+    entries: Arc<Mutex<Entries>>,
+    pub(crate) has_verdict: bool,
+}
+
+impl Drop for OpenStream {
+    fn drop(&mut self) {
+        let mut entries = lock(&self.entries);
+        entries.open_streams -= 1;
+        entries.was_abandoned = !self.has_verdict;
+    }
 }
 
 impl Report {
@@ -70,6 +87,34 @@ impl Report {
         inner
             .iter()
             .find_map(|entries| lock(entries).rejection.clone())
+    }
+
+    /// Whether the call has its outcome, so that no rejection here means that there was none.
+    ///
+    /// That is so at once for a whole answer, and for a stream when its body has been read to the end. If the body is
+    /// dropped before the answer has a verdict, the report never becomes complete. Without HTTP, it is about the
+    /// steps so far, and is false while an [`AnswerStream`](crate::AnswerStream) is unfinished.
+    pub fn is_complete(&self) -> bool {
+        let mut all = lock(&self.0.inner).clone();
+        all.push(self.0.own.clone());
+        let mut was_abandoned = false;
+        for entries in &all {
+            let entries = lock(entries);
+            if entries.open_streams > 0 {
+                return false;
+            }
+            was_abandoned |= entries.was_abandoned;
+        }
+        // A layer that rejects a stream drops that of the layers further in.
+        !was_abandoned || self.rejection().is_some()
+    }
+
+    pub(crate) fn open_stream(&self) -> OpenStream {
+        self.entries().open_streams += 1;
+        OpenStream {
+            entries: self.0.own.clone(),
+            has_verdict: false,
+        }
     }
 
     /// Takes in the report that came with a response from further in.

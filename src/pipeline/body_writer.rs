@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tower::BoxError;
 
 use crate::body::GuardBody;
-use crate::call::Call;
+use crate::call::{Call, Ending, OpenStream};
 use crate::io::deadline_timer::DeadlineTimer;
 use crate::io::written_body::{FrameSender, written_by};
 use crate::rejection::Rejection;
@@ -25,6 +25,7 @@ pub(super) struct BodyWriter {
     sender: FrameSender,
     quiet_since: Instant,
     timer: DeadlineTimer,
+    open: OpenStream,
 }
 
 impl BodyWriter {
@@ -40,6 +41,7 @@ impl BodyWriter {
         written_by(|sender| {
             let sent = Sent::nothing(framing);
             write(Self {
+                open: call.report.open_stream(),
                 call,
                 sent,
                 begun: None,
@@ -130,5 +132,14 @@ impl BodyWriter {
                 None => self.keep_alive().await,
             }
         }
+    }
+}
+
+/// A writer is dropped at its stream's end, or with the body.
+impl Drop for BodyWriter {
+    fn drop(&mut self) {
+        // Each message has had a verdict of its own.
+        self.open.has_verdict = self.call.route.has_messages()
+            || !matches!(self.call.state().ending, Ending::Cancelled);
     }
 }

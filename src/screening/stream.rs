@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::steps::Steps;
+use crate::call::OpenStream;
 use crate::rejection::Rejection;
 use crate::screen::ReleaseQueue;
 use crate::text::{Role, Text};
@@ -27,6 +28,8 @@ use crate::wire::{Event, Unreadable};
 pub struct AnswerStream {
     steps: Steps,
     state: State,
+    /// `None` once it has been rejected.
+    open: Option<OpenStream>,
 }
 
 enum State {
@@ -47,9 +50,10 @@ struct Live {
 impl AnswerStream {
     pub(super) fn new(steps: Steps) -> Self {
         let checks = steps.call.answer_checks();
+        let open = Some(steps.call.report.open_stream());
         if checks.holds_stream() {
             let state = State::Held(String::new());
-            return Self { steps, state };
+            return Self { steps, state, open };
         }
         let restoring = steps.restoring();
         let state = State::Live(Box::new(Live {
@@ -58,7 +62,7 @@ impl AnswerStream {
             restoring: restoring.map(|checks| ReleaseQueue::new(&checks, false, false)),
             is_concluded: false,
         }));
-        Self { steps, state }
+        Self { steps, state, open }
     }
 
     /// Takes the next delta, and gives the text that may now be shown. That is often empty.
@@ -83,6 +87,9 @@ impl AnswerStream {
         };
         if let Err(rejection) = &pushed {
             self.state = State::Stopped(rejection.clone());
+            if let Some(mut open) = self.open.take() {
+                open.has_verdict = true;
+            }
         }
         pushed
     }
@@ -95,14 +102,19 @@ impl AnswerStream {
     ///
     /// The rejection that stops the answer, or for a held one, one that [asks for a retry](Rejection::asks_for_retry).
     pub async fn finish(self) -> Result<String, Rejection> {
-        match self.state {
+        let rest = match self.state {
             State::Stopped(rejection) => Err(rejection),
             State::Live(mut live) => live.finish().await,
             State::Held(text) => {
                 let texts = vec![Text::new(Role::Assistant, text)];
-                Ok(self.steps.run(Stage::Answer, texts).await?.remove(0))
+                let screened = self.steps.run(Stage::Answer, texts).await;
+                screened.map(|mut texts| texts.remove(0))
             }
+        };
+        if let Some(mut open) = self.open {
+            open.has_verdict = true;
         }
+        rest
     }
 }
 

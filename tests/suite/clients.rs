@@ -107,3 +107,75 @@ async fn only_codex_is_kept_alive_by_events() {
         assert_eq!(reply.body, format!("{keep_alive}{}", answer.raw()));
     }
 }
+
+#[test]
+fn the_body_can_be_shared_between_threads() {
+    fn shared<T: Send + Sync>() {}
+    shared::<tower_guardrails::GuardBody>();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_report_is_complete_once_the_call_has_its_outcome() {
+    use tower::{Layer, ServiceExt};
+    use tower_guardrails::{GuardrailsLayer, InputScreenLayer, Report};
+
+    let slow = |text: &str| Chat.stream(pieces(text, 4)).after(2, Step::Pause(40));
+    let broken = Chat.stream(pieces(PROSE, 4)).after(4, Step::Abort);
+    for (mode, answer, is_complete_at_once, is_rejected) in [
+        ("live", Chat.whole("All is well"), true, false),
+        ("live", Chat.whole("So cheap"), true, true),
+        ("hold", Chat.stream(["All ", "is well"]), true, false),
+        ("hold", slow("All is well"), false, false),
+        ("hold", slow("All is cheap"), false, true),
+        ("live", slow("All is well"), false, false),
+        ("live", slow("All is cheap"), false, true),
+        ("live", broken, false, true),
+    ] {
+        // The outer layer has a policy of its own, so its report takes in the inner one.
+        let provider = Provider::default().says([answer.clone()]);
+        let inner = GuardrailsLayer::new(bans_cheap(mode)).layer(provider);
+        let service = InputScreenLayer::new(policy(json!({}))).layer(inner);
+        for is_read in [true, false] {
+            let request = Chat.ask("Hi", answer.is_stream());
+            let Ok(response) = service.clone().oneshot(request).await;
+            let report: Report = response.extensions().get().cloned().unwrap();
+            assert_eq!(
+                report.is_complete(),
+                is_complete_at_once,
+                "{}",
+                answer.raw()
+            );
+            if is_read {
+                Reply::read(response).await;
+                assert_eq!(report.rejection().is_some(), is_rejected);
+            } else {
+                drop(response);
+            }
+            assert_eq!(report.is_complete(), is_read || is_complete_at_once);
+        }
+    }
+}
+
+#[tokio::test]
+async fn without_http_a_report_is_incomplete_while_a_stream_is_unfinished() {
+    for mode in ["hold", "live"] {
+        for (text, is_finished) in [
+            ("All is well", true),
+            ("So cheap too", true),
+            ("All is well", false),
+        ] {
+            let layer = tower_guardrails::GuardrailsLayer::new(bans_cheap(mode));
+            let screening = layer.screening(further(&[])).unwrap();
+            let mut stream = screening.answer_stream();
+            assert!(!screening.report().is_complete());
+            let pushed = stream.push(text);
+            assert_eq!(screening.report().is_complete(), pushed.is_err());
+            if is_finished {
+                assert_eq!(stream.finish().await.is_err(), text.contains("cheap"));
+            } else {
+                drop(stream);
+            }
+            assert_eq!(screening.report().is_complete(), is_finished);
+        }
+    }
+}
