@@ -271,6 +271,8 @@ pub use guardrail::{
     BoxInputGuardrail, BoxOutputGuardrail, GuardrailFn, InputGuardrail, LiveGuardrail,
     OutputGuardrail, Progress, Unsettled, guardrail_fn, sync_guardrail_fn,
 };
+#[cfg(feature = "cache")]
+pub use layer::CacheOptions;
 pub use layer::{
     ContextLayer, ContextService, Guardrails, GuardrailsLayer, InputScreenLayer, JudgeLayer,
     OutputScreenLayer, ResponseFuture, StreamHoldLayer, TermListLayer,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use lru::LruCache;
 use tokio::time::Instant;
 
@@ -24,8 +24,12 @@ type Key = [u8; 32];
 #[derive(Clone)]
 pub(crate) struct Cache {
     entries: Arc<Mutex<Entries>>,
-    pub(crate) max_bytes: usize,
+    max_bytes: usize,
     lifetime: Duration,
+    /// The largest body that is stored.
+    pub(crate) max_answer_bytes: usize,
+    /// The application's own request headers that count in the key.
+    pub(crate) varying: Arc<[HeaderName]>,
 }
 
 struct Entries {
@@ -67,6 +71,8 @@ impl Cache {
             entries: Arc::new(Mutex::new(entries)),
             max_bytes,
             lifetime,
+            max_answer_bytes: max_bytes,
+            varying: Arc::default(),
         }
     }
 

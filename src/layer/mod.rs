@@ -11,6 +11,8 @@ mod service;
 mod stream_hold;
 mod term_list;
 
+#[cfg(feature = "cache")]
+pub use cache::CacheOptions;
 pub use context::{ContextLayer, ContextService};
 pub use guardrails::GuardrailsLayer;
 pub use input_screen::InputScreenLayer;

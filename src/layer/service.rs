@@ -30,7 +30,7 @@ macro_rules! guardrail_layer {
                 self
             }
 
-            fn config(&mut self) -> &mut crate::call::LayerConfig {
+            pub(super) fn config(&mut self) -> &mut crate::call::LayerConfig {
                 std::sync::Arc::make_mut(&mut self.config)
             }
         }

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, req
 
 use super::respond::Streamed;
 use crate::body::GuardBody;
-use crate::call::{CacheEntry, CacheSlot, Call, Ending, LayerConfig};
+use crate::call::{Cache, CacheEntry, CacheSlot, Call, Ending, LayerConfig};
 use crate::finding::Finding;
 use crate::io::fingerprint::{Fingerprint, has_credential};
 use crate::io::offload::offload;
@@ -36,7 +36,7 @@ pub(super) async fn look_up(
         .cache
         .as_ref()
         .filter(|_| is_cacheable(call, request))?;
-    let key = key(call, layer, request, body.clone()).await;
+    let key = key(call, layer, cache, request, body.clone()).await;
     let stored = cache
         .get(&key)
         .filter(|entry| entry.varying == varying(&entry.headers, &request.headers));
@@ -64,7 +64,7 @@ pub(super) async fn look_up(
 /// The largest answer that would be stored, if any would.
 pub(super) fn storable_bytes(call: &Call) -> Option<usize> {
     let slot = call.cache_slot.get()?;
-    Some(slot.cache.max_bytes.min(call.limits().answer_bytes))
+    Some(slot.cache.max_answer_bytes.min(call.limits().answer_bytes))
 }
 
 /// Stores a complete answer as it is delivered, unless a check did not run.
@@ -79,7 +79,7 @@ pub(super) fn store(
         return;
     };
     if head.status != StatusCode::OK
-        || body.len() > slot.cache.max_bytes
+        || body.len() > slot.cache.max_answer_bytes
         || hints
             .iter()
             .any(|hint| hint.detail.kind == HintKind::NotChecked)
@@ -119,10 +119,19 @@ fn is_cacheable(call: &Call, request: &request::Parts) -> bool {
     generates && is_checked && is_known_caller && is_repeatable && !is_resumed && !bypasses
 }
 
-async fn key(call: &Call, layer: &LayerConfig, request: &request::Parts, body: Bytes) -> [u8; 32] {
+async fn key(
+    call: &Call,
+    layer: &LayerConfig,
+    cache: &Cache,
+    request: &request::Parts,
+    body: Bytes,
+) -> [u8; 32] {
     let mut key = Fingerprint::of(request, true);
     key.add_account(&request.headers);
     key.add_headers(&request.headers, ALWAYS_VARYING);
+    for name in cache.varying.iter() {
+        key.add_headers(&request.headers, &[name.as_str()]);
+    }
     key.add(
         request
             .uri

@@ -7,7 +7,8 @@ use http_body_util::BodyExt;
 use serde_json::json;
 use tower::Layer;
 use tower_guardrails::{
-    ApprovalStore, Decision, Dialect, GuardBody, GuardrailsLayer, Policy, Verdict, guardrail_fn,
+    ApprovalStore, CacheOptions, Decision, Dialect, GuardBody, GuardrailsLayer, Policy, Verdict,
+    guardrail_fn,
 };
 
 use crate::approvals::{Memory, ticket};
@@ -207,5 +208,28 @@ async fn clones_of_a_layer_share_no_answers_once_their_checks_differ() {
             .judge_client(Provider::default().says([answer]))
             .layer(provider.clone());
         assert_eq!(send(&service, Chat.ask("Hi", false)).await.code(), code);
+    }
+}
+
+#[tokio::test]
+async fn options_add_a_header_to_the_key_and_bound_one_answer() {
+    let options = CacheOptions::new(1 << 20, Duration::from_secs(600))
+        .max_answer_bytes(2000)
+        .vary(http::HeaderName::from_static("x-tenant"));
+    let world = World::with(bans_cheap("live"), |layer| layer.cache_with(options));
+    for stream in [false, true] {
+        world.provider.says([Chat.answer("Short", stream)]);
+        let ask = |tenant| Chat.ask("Hi", stream).header("x-tenant", tenant);
+        assert!(!is_hit(&world, ask("a")).await);
+        assert!(!is_hit(&world, ask("b")).await);
+        assert!(!is_hit(&world, Chat.ask("Hi", stream)).await);
+        assert!(is_hit(&world, ask("a").header("x-other", "1")).await);
+        assert!(is_hit(&world, ask("b")).await);
+
+        world
+            .provider
+            .says([Chat.answer(PROSE.repeat(12).as_str(), stream)]);
+        assert!(!is_hit(&world, ask("c")).await);
+        assert!(!is_hit(&world, ask("c")).await);
     }
 }
