@@ -33,7 +33,9 @@ pub(super) fn respond(
 ) -> Response<GuardBody> {
     let is_cached = cache::storable_bytes(call).is_some();
     // The prompt's hints go on a closing event, and an answer is stored before its last byte goes out.
-    let holds_closing = is_cached || !call.report.hints().is_empty();
+    // async-openai drops the body at `[DONE]`, so the verdict must be on record by then.
+    let may_be_dropped_at_marker = call.is_in_process && !events.ends_unmarked();
+    let holds_closing = is_cached || may_be_dropped_at_marker || !call.report.hints().is_empty();
     body_changed(&mut head.headers, None);
     let framing = events.framing();
     head.extensions.insert(Streamed(framing));
