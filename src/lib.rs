@@ -157,17 +157,27 @@
 //! # Writing a guardrail
 //!
 //! A guardrail gets the prompt or the answer as [`Content`], plain texts with their secrets masked, and returns a
-//! [`Verdict`]. Implement [`InputGuardrail`] or [`OutputGuardrail`], or give [`guardrail_fn`] a closure.
+//! [`Verdict`]. Give [`sync_guardrail_fn`] a closure, or [`guardrail_fn`] an async one, or implement [`InputGuardrail`]
+//! or [`OutputGuardrail`].
 //!
 //! ```
-//! use tower_guardrails::{GuardrailsLayer, Policy, Verdict, guardrail_fn};
+//! use tower_guardrails::{GuardrailsLayer, Policy, Verdict, sync_guardrail_fn};
 //!
-//! let no_links = guardrail_fn("no-links", |answer| async move {
-//!     let has_link = answer.texts().iter().any(|text| text.as_str().contains("://"));
-//!     Ok(if has_link { Verdict::retry("The answer has a link.") } else { Verdict::allow() })
+//! let no_tables = sync_guardrail_fn("no-tables", |answer| {
+//!     if answer.texts().iter().any(|text| text.as_str().contains("|---")) {
+//!         return Verdict::retry("The answer has a table.").with_feedback("Use no tables.");
+//!     }
+//!     Verdict::allow()
 //! });
-//! let layer = GuardrailsLayer::new(Policy::default()).output_guardrail(no_links);
+//! let layer = GuardrailsLayer::new(Policy::default()).output_guardrail(no_tables);
 //! ```
+//!
+//! A guardrail for answers holds streams, unless it [only reports](GuardrailFn::report_only) or is a [`LiveGuardrail`].
+//!
+//! # Without HTTP
+//!
+//! For a queue, a WebSocket or a model in the same process, a [`Screening`] runs the same checks on a prompt, an answer
+//! or a stream of deltas that you hand over yourself.
 //!
 //! # Handling a rejection
 //!
@@ -202,9 +212,11 @@
 //! |---|---|---|
 //! | `toml` | yes | `Policy::load` and `Policy::from_toml`, and `term-files` |
 //! | `term-files` | yes | `forbidden_file` and `required_file` in a policy |
-//! | `judge-client` | yes | the HTTP(S) client that asks judges |
+//! | `judge-client` | yes | the HTTP(S) client that asks judges and remote detectors |
 //! | `look-alikes` | yes | `look_alikes` on a term list |
 //! | `links` | yes | `link_rules` in a policy |
+//! | `reqwest`, `reqwest-middleware`, `async-openai` | no | the stack around that crate's client |
+//! | `models` | no | detectors that run a Hugging Face model in the process |
 //! | `grpc` | no | `Dialect::grpc` |
 //! | `cache` | no | `GuardrailsLayer::cache` |
 //! | `sqlite`, `postgres` | no | `SqlStore`, for `GuardrailsLayer::approvals` |
