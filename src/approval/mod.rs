@@ -1,11 +1,14 @@
 //! Calls that wait for a person's decision, and where they are kept.
 
+mod boxed;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 mod store;
 mod suspended;
+
+pub use boxed::BoxApprovalStore;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use sql::SqlStore;

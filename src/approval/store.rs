@@ -1,8 +1,10 @@
 //! The trait of approval stores.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tower::BoxError;
 
@@ -12,7 +14,7 @@ use super::suspended::{Decision, SuspendedCall};
 /// application's own review page.
 ///
 /// `SqlStore` implements it for SQLite and PostgreSQL. Another store saves each [`SuspendedCall`] in a self-describing
-/// serde format, and may delete it once it has expired.
+/// serde format, and may delete it once it has expired. If it fails or panics, the call is not checked.
 ///
 /// ```
 /// use tower_guardrails::{ApprovalStore, Decision};
@@ -66,20 +68,50 @@ impl<S: ApprovalStore> ApprovalStore for Arc<S> {
     }
 }
 
-/// What a call needs of a store, as a trait object.
+/// A store as a trait object.
 pub(crate) trait DynStore: Send + Sync {
     fn save(&self, call: SuspendedCall) -> BoxFuture<'_, Result<(), BoxError>>;
     fn load<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<SuspendedCall>, BoxError>>;
+    fn load_pending(&self, limit: usize) -> BoxFuture<'_, Result<Vec<SuspendedCall>, BoxError>>;
+    fn save_decision<'a>(
+        &'a self,
+        id: &'a str,
+        decision: Decision,
+    ) -> BoxFuture<'a, Result<bool, BoxError>>;
 }
 
 impl<S: ApprovalStore> DynStore for S {
     fn save(&self, call: SuspendedCall) -> BoxFuture<'_, Result<(), BoxError>> {
-        Box::pin(self.insert(call))
+        without_panic(async move { self.insert(call).await })
     }
 
     fn load<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<SuspendedCall>, BoxError>> {
-        Box::pin(self.get(id))
+        without_panic(async move { self.get(id).await })
     }
+
+    fn load_pending(&self, limit: usize) -> BoxFuture<'_, Result<Vec<SuspendedCall>, BoxError>> {
+        without_panic(async move { self.pending(limit).await })
+    }
+
+    fn save_decision<'a>(
+        &'a self,
+        id: &'a str,
+        decision: Decision,
+    ) -> BoxFuture<'a, Result<bool, BoxError>> {
+        without_panic(async move { self.decide(id, decision).await })
+    }
+}
+
+/// A panic becomes an error, without its message, which could quote a call.
+fn without_panic<'a, T>(
+    operation: impl Future<Output = Result<T, BoxError>> + Send + 'a,
+) -> BoxFuture<'a, Result<T, BoxError>> {
+    Box::pin(async move {
+        match AssertUnwindSafe(operation).catch_unwind().await {
+            Ok(result) => result,
+            Err(_) => Err("the approval store panicked".into()),
+        }
+    })
 }
 
 impl fmt::Debug for dyn DynStore {
