@@ -268,7 +268,7 @@ mod wire;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use approval::SqlStore;
-pub use approval::{ApprovalStore, Decision, SuspendedCall};
+pub use approval::{ApprovalStore, BoxApprovalStore, Decision, SuspendedCall};
 pub use audit::{AuditEvent, Outcome};
 pub use body::GuardBody;
 pub use call::Report;
