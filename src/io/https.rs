@@ -1,18 +1,21 @@
-//! The default HTTP(S) client, on the system's trust roots. It follows no redirect and uses no proxy.
+//! The default HTTP(S) client, with the environment's trust roots and proxies. It follows no redirect.
 
 use std::error::Error as _;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use http::header::PROXY_AUTHORIZATION;
 use http::{Request, Response};
 use http_body::Body;
 use hyper::body::Incoming;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, RootCertStore};
 
+use super::egress::{Egress, relay_credentials};
 use super::tracked::{History, TrackingConnector};
 use crate::body::GuardBody;
 
@@ -43,8 +46,13 @@ impl HttpsClient {
     /// If a reused connection turns out to be closed, a request whose body is in memory is sent once more.
     pub(crate) fn send(
         &self,
-        request: Request<GuardBody>,
+        mut request: Request<GuardBody>,
     ) -> impl Future<Output = Result<Response<Incoming>, Error>> {
+        if let Some(credentials) = relay_credentials(request.uri()) {
+            request
+                .headers_mut()
+                .insert(PROXY_AUTHORIZATION, credentials);
+        }
         let copy = copy_of(&request);
         let start = Instant::now();
         let first_attempt = self.pooled.request(request);
@@ -81,24 +89,33 @@ fn is_stale(error: &Error, start: Instant) -> bool {
     history.is_some_and(|history| history.was_open_before(start) && !history.has_begun_answer())
 }
 
-fn connector() -> HttpsConnector<HttpConnector> {
-    static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
+/// Named here, since the application may have another default provider or none. rustls deprecates ring for lacking
+/// post-quantum key exchange, but the alternative builds aws-lc for every user of the default features.
+#[allow(deprecated)]
+pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn connector() -> HttpsConnector<Egress> {
+    static TLS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
+        // These are the system's, unless `SSL_CERT_FILE` or `SSL_CERT_DIR` names others.
+        let found = rustls_native_certs::load_native_certs();
+        if let Some(error) = found.errors.first() {
+            tracing::warn!(%error, "some trust roots cannot be read; check SSL_CERT_FILE and SSL_CERT_DIR");
+        }
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        roots.add_parsable_certificates(found.certs);
         if roots.is_empty() {
             tracing::warn!(
                 "the system has no trust roots, so HTTPS calls will fail; install ca-certificates"
             );
         }
-        // Named here, since the application may have another default provider or none. rustls deprecates ring for
-        // lacking post-quantum key exchange, but the alternative builds aws-lc for every user of the default features.
-        #[allow(deprecated)]
-        let provider = rustls::crypto::ring::default_provider();
-        ClientConfig::builder_with_provider(Arc::new(provider))
+        let config = ClientConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .expect("ring supports the default TLS versions")
             .with_root_certificates(roots)
-            .with_no_client_auth()
+            .with_no_client_auth();
+        Arc::new(config)
     });
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
@@ -107,9 +124,5 @@ fn connector() -> HttpsConnector<HttpConnector> {
     // A server that never reads would otherwise keep the rest of a cancelled request in memory for good.
     #[cfg(target_os = "linux")]
     tcp.set_tcp_user_timeout(Some(Duration::from_secs(600)));
-    HttpsConnectorBuilder::new()
-        .with_tls_config(TLS.clone())
-        .https_or_http()
-        .enable_http1()
-        .wrap_connector(tcp)
+    HttpsConnector::from((Egress::new(tcp, TLS.clone()), TLS.clone()))
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod body_reader;
 pub(crate) mod deadline_timer;
+#[cfg(feature = "judge-client")]
+mod egress;
 pub(crate) mod fingerprint;
 pub(crate) mod headers;
 #[cfg(feature = "judge-client")]

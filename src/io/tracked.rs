@@ -10,15 +10,17 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 use http::{Extensions, Uri};
 use hyper_rustls::HttpsConnector;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower::{BoxError, Service};
 
-/// For the name, TCP and TLS together. hyper goes on connecting after the request that wanted it is gone.
+use super::egress::{Egress, relay_for};
+
+/// For the name, TCP, a proxy and TLS together. hyper goes on connecting after the request that wanted it is gone.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(20);
 
-type Https = HttpsConnector<HttpConnector>;
+type Https = HttpsConnector<Egress>;
 
 pub(super) struct History {
     opened: Instant,
@@ -63,6 +65,7 @@ impl Service<Uri> for TrackingConnector {
     }
 
     fn call(&mut self, server: Uri) -> Self::Future {
+        let is_relayed = relay_for(&server).is_some();
         let connecting = tower::ServiceExt::oneshot(Https::clone(&self.0), server);
         Box::pin(async move {
             let stream = tokio::time::timeout(OPEN_TIMEOUT, connecting).await??;
@@ -74,6 +77,7 @@ impl Service<Uri> for TrackingConnector {
             Ok(TokioIo::new(Tracked {
                 stream: TokioIo::new(stream),
                 history: Arc::new(history),
+                is_relayed,
             }))
         })
     }
@@ -83,11 +87,15 @@ impl Service<Uri> for TrackingConnector {
 pub(super) struct Tracked {
     stream: TokioIo<<Https as Service<Uri>>::Response>,
     history: Arc<History>,
+    /// It leads to a proxy, which needs each request's whole URL.
+    is_relayed: bool,
 }
 
 impl Connection for Tracked {
     fn connected(&self) -> Connected {
-        Connected::new().extra(self.history.clone())
+        Connected::new()
+            .proxy(self.is_relayed)
+            .extra(self.history.clone())
     }
 }
 
