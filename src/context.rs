@@ -76,8 +76,12 @@ impl Earlier {
 impl ProviderCallContext {
     /// A context with a fresh correlation id and nothing else.
     pub fn new() -> Self {
+        Self::of_id(fresh_id())
+    }
+
+    pub(crate) fn of_id(correlation_id: String) -> Self {
         Self(Arc::new(Fields {
-            correlation_id: fresh_id(),
+            correlation_id,
             configuration: None,
             metadata: BTreeMap::new(),
         }))
@@ -302,14 +306,19 @@ fn distinct(uids: impl Iterator<Item = i64>) -> Vec<i64> {
     uids.filter(|&uid| uid > 0 && seen.insert(uid)).collect()
 }
 
-/// Unique across processes without a system call for each id. It is no secret.
+/// 96 random bits in hex, without a system call for each id. It is no secret, but does not tell how many calls
+/// came before it.
 fn fresh_id() -> String {
-    static PROCESS: LazyLock<u64> =
-        LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+    static PROCESS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     static CALLS: AtomicU64 = AtomicU64::new(0);
-    format!(
-        "{:016x}{:08x}",
-        *PROCESS,
-        CALLS.fetch_add(1, Ordering::Relaxed)
-    )
+    let number = CALLS.fetch_add(2, Ordering::Relaxed);
+    let mut id = String::with_capacity(24);
+    for bits in [PROCESS.hash_one(number), PROCESS.hash_one(number + 1)] {
+        for digit in 0..12 {
+            id.push(char::from(
+                b"0123456789abcdef"[(bits >> (4 * digit)) as usize & 15],
+            ));
+        }
+    }
+    id
 }

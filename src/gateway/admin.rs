@@ -46,7 +46,9 @@ pub(super) async fn serve(mut listener: Listener, metrics: PrometheusHandle, pol
         };
         let metrics = metrics.clone();
         let handle = move |request: Request<_>| ready(Ok(respond(request.uri().path(), &metrics)));
-        tokio::spawn(connection::serve(stream, never_closing.subscribe(), handle));
+        let closing = never_closing.subscribe();
+        let policy = policy.clone();
+        tokio::spawn(async move { connection::serve(stream, &policy, closing, handle).await });
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells whether a policy's files have changed.
+//! Tells whether files have changed.
 //!
 //! Comparing their metadata also notices files that are replaced, and the symlink swaps of a mounted ConfigMap.
 
@@ -6,11 +6,9 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::policy::Policy;
-
-/// The default differs from the stamps of any policy with a file.
+/// The default differs from the stamps of any file.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct FileStamps(Vec<(PathBuf, Option<Stamp>)>);
+pub(crate) struct FileStamps(Vec<(PathBuf, Option<Stamp>)>);
 
 #[derive(Clone, PartialEq)]
 struct Stamp {
@@ -20,16 +18,16 @@ struct Stamp {
 }
 
 impl FileStamps {
-    pub(super) fn of(policy: &Policy) -> Self {
+    pub(crate) fn of(files: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut stamps = Vec::new();
-        for path in policy.files() {
+        for path in files {
             let stamp = stamp(&path);
             stamps.push((path, stamp));
         }
         Self(stamps)
     }
 
-    pub(super) fn are_older_than(&self, moment: SystemTime) -> bool {
+    pub(crate) fn are_older_than(&self, moment: SystemTime) -> bool {
         let mut stamps = self.0.iter().map(|(_, stamp)| stamp.as_ref());
         stamps.all(|stamp| stamp.is_some_and(|stamp| stamp.modified <= moment))
     }

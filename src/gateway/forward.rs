@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::error::Error;
 use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::header::{CONTENT_ENCODING, EXPECT, HOST, UPGRADE};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, EXPECT, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
+use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
@@ -17,17 +19,19 @@ use tower::{ServiceExt, service_fn};
 use tower_http::decompression::Decompression;
 
 use super::passed_body::{Download, Progress, Upload, is_small};
-use super::{hop_by_hop, tunnel};
+use super::provider_key::{PassedKeyHeader, ProviderKey};
+use super::{hop_by_hop, request_body, tunnel};
 use crate::body::GuardBody;
 use crate::call::Call;
 use crate::finding::id;
 use crate::io::headers::drop_validators;
 use crate::io::https::HttpsClient;
+use crate::io::offload::offload;
 use crate::pipeline::reject;
 use crate::policy::{CallPolicy, Policy};
 use crate::rejection::{Rejection, RejectionCode};
 use crate::verdict::Stage;
-use crate::wire::{Routing, Unreadable};
+use crate::wire::{Routing, Unreadable, named_model};
 
 pub(super) struct Forwarder {
     policy: Policy,
@@ -51,7 +55,7 @@ impl Forwarder {
     ) -> Result<Response<GuardBody>, Infallible> {
         let (mut head, body) = request.into_parts();
         if let Some(call) = head.extensions.remove::<Arc<Call>>() {
-            let sent = self.send_screened(&call.policy, head, body).await;
+            let sent = self.send_screened(&call, head, body).await;
             return Ok(sent.unwrap_or_else(|rejection| reject(&call, rejection, &[])));
         }
         let error_route = Routing::error_route(&head);
@@ -62,15 +66,19 @@ impl Forwarder {
 
     async fn send_screened(
         &self,
-        call: &CallPolicy,
-        head: Parts,
+        call: &Call,
+        mut head: Parts,
         body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
-        let sent = self.send(call, head, body);
-        let Ok(response) = timeout(call.model().limits.idle(), sent).await else {
+        let key = ProviderKey::attach(&call.policy, || call.route.key_header(), &mut head.headers)?;
+        let idle = call.limits().idle();
+        let Ok(response) = timeout(idle, self.send(&call.policy, head, body)).await else {
             return Err(Rejection::bad_answer(Unreadable::Stalled));
         };
         let response = response?;
+        if let Some(key) = key.filter(|key| key.may_be_quoted(response.status())) {
+            return Box::pin(without_key(response, &key, idle)).await;
+        }
         if response.headers().contains_key(CONTENT_ENCODING) {
             return Box::pin(decoded(response)).await;
         }
@@ -80,9 +88,17 @@ impl Forwarder {
     async fn send_passed(
         &self,
         mut head: Parts,
-        body: GuardBody,
+        mut body: GuardBody,
     ) -> Result<Response<GuardBody>, Rejection> {
-        let call = CallPolicy::new(self.policy.snapshot(), head.extensions.remove())?;
+        let snapshot = head.extensions.remove();
+        let snapshot = snapshot.unwrap_or_else(|| self.policy.snapshot());
+        let mut call = CallPolicy::new(snapshot, head.extensions.remove())?;
+        if call.has_routes() {
+            body = self.route(&mut call, &head, body).await?;
+        }
+        let usual_header = head.extensions.remove();
+        let usual_header = || usual_header.map_or(AUTHORIZATION, |PassedKeyHeader(name)| name);
+        let key = ProviderKey::attach(&call, usual_header, &mut head.headers)?;
         let idle = call.model().limits.idle();
         let response = if is_small(&body) {
             let body = timeout(idle, body.collect())
@@ -94,6 +110,9 @@ impl Forwarder {
         } else {
             self.send_upload(&call, head, body).await?
         };
+        if let Some(key) = key.filter(|key| key.may_be_quoted(response.status())) {
+            return without_key(response, &key, idle).await;
+        }
         let (head, body) = response.into_parts();
         let body = Download::new(body, idle);
         if !is_small(&body) {
@@ -103,6 +122,30 @@ impl Forwarder {
             failed_provider("The provider's answer broke off, or stalled for `idle_secs`.")
         })?;
         Ok(Response::from_parts(head, body.to_bytes().into()))
+    }
+
+    /// Chooses a passed request's provider by the model in its path or its body. An upload flows through unread.
+    async fn route(
+        &self,
+        call: &mut CallPolicy,
+        head: &Parts,
+        body: GuardBody,
+    ) -> Result<GuardBody, Rejection> {
+        let content_type = head
+            .headers
+            .get(CONTENT_TYPE)
+            .and_then(|it| it.to_str().ok());
+        let is_json = content_type.is_some_and(|it| it.to_ascii_lowercase().contains("json"));
+        if !is_json && !is_small(&body) && Routing::embedding_route(head).is_none() {
+            call.route_by(named_model(head.uri.path(), b"").as_deref());
+            return Ok(body);
+        }
+        let read = request_body::read(&self.policy, call.model().limits, head, body).await;
+        let (body, _room) = read.map_err(request_body::rejection)?;
+        let (uri, json) = (head.uri.clone(), body.clone());
+        let model = offload(json.len(), move || named_model(uri.path(), &json)).await;
+        call.route_by(model.as_deref());
+        Ok(body.into())
     }
 
     /// Sends a body on as it arrives. That may take `idle_secs`, and the provider has as long again to answer.
@@ -184,7 +227,7 @@ fn unreachable_provider(call: &CallPolicy, error: &dyn Error) -> Rejection {
     if !hyper_error.is_some_and(hyper::Error::is_user) {
         let cause = cause.map(|cause| format!("{cause:?}"));
         let correlation_id = call.context.correlation_id();
-        tracing::warn!(?correlation_id, cause, "the provider cannot be reached");
+        tracing::warn!(correlation_id, cause, "the provider cannot be reached");
     }
     failed_provider("The provider cannot be reached.").transient()
 }
@@ -216,7 +259,12 @@ fn broken_request() -> Rejection {
 
 fn target(call: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
     let refuse = |message: &str| Rejection::bad_request(StatusCode::BAD_REQUEST, message);
-    let Some(provider) = call.own().and_then(|own| call.model().provider_of(own)) else {
+    let Some(provider) = call.provider() else {
+        if call.has_routes() {
+            return Err(refuse(
+                "No route takes the call's model, and its configuration has no `provider` for the rest.",
+            ));
+        }
         return Err(refuse(
             "The call has no configuration with a `provider` to send it to.",
         ));
@@ -229,6 +277,24 @@ fn target(call: &CallPolicy, called: &Uri) -> Result<Uri, Rejection> {
         return Ok(target);
     }
     Err(refuse("The request's target is not a path."))
+}
+
+/// A provider's error, with the gateway's key masked wherever it is quoted.
+async fn without_key(
+    response: Response<Incoming>,
+    key: &ProviderKey,
+    idle: Duration,
+) -> Result<Response<GuardBody>, Rejection> {
+    let response =
+        if response.headers().contains_key(CONTENT_ENCODING) && !response.body().is_end_stream() {
+            decoded(response).await?
+        } else {
+            response.map(GuardBody::new)
+        };
+    let masked = timeout(idle, key.mask_in(response)).await;
+    masked
+        .unwrap_or(Err(Unreadable::Stalled))
+        .map_err(Rejection::bad_answer)
 }
 
 /// Decodes the answer of a provider that compressed it although it was asked not to.

@@ -3,22 +3,29 @@
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-const HOP_BY_HOP: [&str; 8] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
+fn is_always_hop_by_hop(name: &HeaderName) -> bool {
+    matches!(
+        name.as_str(),
+        "connection"
+            | "keep-alive"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "proxy-connection"
+            | "te"
+            | "transfer-encoding"
+            | "upgrade"
+    )
+}
 
 /// Removes the headers of one connection.
 pub(super) fn strip(headers: &mut HeaderMap) {
+    // Most requests and answers have none, and `Connection` is itself one.
+    if !headers.keys().any(is_always_hop_by_hop) {
+        return;
+    }
     let own: Vec<_> = headers
         .keys()
-        .filter(|name| HOP_BY_HOP.contains(&name.as_str()) || is_named_by_connection(headers, name))
+        .filter(|name| is_always_hop_by_hop(name) || is_named_by_connection(headers, name))
         .cloned()
         .collect();
     for name in own {

@@ -63,7 +63,7 @@ fn advice(written: &str) -> String {
         );
     }
     if written.starts_with("https://") {
-        return "the gateway has no TLS; write a host and a port, like 127.0.0.1:8080".to_owned();
+        return "write a host and a port, like 127.0.0.1:8443; TLS comes with --tls-cert and --tls-key".to_owned();
     }
     if written.contains('/') {
         return "leave out http:// and any path, as in 127.0.0.1:8080".to_owned();

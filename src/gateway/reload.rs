@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::runtime::Handle;
 
 use super::file_stamps::FileStamps;
+use super::provider_key;
 use super::warnings::{self, Deployment};
 use crate::policy::{Policy, PolicyError};
 
@@ -62,7 +63,7 @@ struct Failure {
 
 impl Follower {
     fn run(mut self, requests: &Receiver<()>, loaded_at: SystemTime) {
-        let mut previous = FileStamps::of(&self.policy);
+        let mut previous = FileStamps::of(self.policy.files());
         let mut applied = FileStamps::default();
         if previous.are_older_than(loaded_at) {
             applied = previous.clone();
@@ -74,7 +75,7 @@ impl Follower {
                 Err(RecvTimeoutError::Timeout) => false,
                 Err(RecvTimeoutError::Disconnected) => return,
             };
-            let current = FileStamps::of(&self.policy);
+            let current = FileStamps::of(self.policy.files());
             restless_polls = if current == previous {
                 0
             } else {
@@ -100,7 +101,14 @@ impl Follower {
     fn reload(&mut self) {
         let last_failure = self.failure.take();
         let before = self.policy.snapshot();
-        let Err(error) = self.runtime.block_on(self.policy.reload()) else {
+        let reloading = self.policy.reload_if(provider_key::check_all);
+        let reloaded = self.runtime.block_on(reloading);
+        if !before.model().callers.is_empty() && self.policy.snapshot().model().callers.is_empty() {
+            tracing::warn!(
+                "the policy has no callers any more, so the gateway asks nobody for a key, and adds none of its own"
+            );
+        }
+        let Err(error) = reloaded else {
             tracing::info!("the policy was reloaded");
             warnings::log(&self.policy, self.deployment);
             return;

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use http::HeaderValue;
 use tower::BoxError;
 
-use super::admin;
 use super::audit_log::AuditLog;
 use super::listener::Address;
-use super::proxy::Proxy;
+use super::proxy::ProxySettings;
 use super::reload::Reloader;
 use super::signals::{Hangup, Stop, survive_file_size_limit};
-use super::stderr_log::StderrLog;
+use super::stderr_log::{LogFormat, StderrLog};
+use super::tls::{Tls, TlsFiles};
 use super::warnings::{self, Deployment};
 use super::workers::Workers;
+use super::{admin, cors, provider_key};
 use crate::approval::SqlStore;
 use crate::layer::GuardrailsLayer;
 use crate::policy::Policy;
@@ -30,6 +32,9 @@ pub(crate) struct Settings {
     pub(crate) store: Option<String>,
     /// Zero turns the cache off.
     pub(crate) cache_for: Duration,
+    pub(crate) tls: Option<TlsFiles>,
+    pub(crate) allowed_origins: Vec<HeaderValue>,
+    pub(crate) log_format: LogFormat,
 }
 
 /// Runs the gateway until a signal stops it.
@@ -46,10 +51,17 @@ pub(crate) async fn serve(settings: Settings) -> Result<(), BoxError> {
         }
         admin = Some((admin_address, admin::record_metrics()?));
     }
-    let _log = StderrLog::start()?;
+    let _log = StderrLog::start(settings.log_format)?;
+    let scheme = if settings.tls.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    let tls = settings.tls.map(Tls::start).transpose()?;
 
     let loaded_at = SystemTime::now();
     let policy = Policy::load(&settings.policy)?;
+    provider_key::check_all(&policy.snapshot())?;
     let deployment = Deployment {
         trust_headers: settings.trust_headers,
         has_store: settings.store.is_some(),
@@ -67,15 +79,19 @@ pub(crate) async fn serve(settings: Settings) -> Result<(), BoxError> {
     let reloader = Reloader::start(policy.clone(), deployment, loaded_at)?;
     tokio::spawn(follow_hangups(hangup, reloader, audit_log.clone()));
 
-    let layer = layer(&policy, store.clone(), settings.cache_for);
-    let workers =
-        Workers::start(|closing| Proxy::new(&policy, &layer, settings.trust_headers, closing))?;
+    let proxy = ProxySettings {
+        policy: policy.clone(),
+        layer: layer(&policy, store.clone(), settings.cache_for),
+        trust_headers: settings.trust_headers,
+        cors: cors::layer(&settings.allowed_origins),
+    };
+    let workers = Workers::start(&proxy, tls)?;
     if let Some((admin_address, metrics)) = admin {
         let listener = admin_address.bind()?;
         tracing::info!("admin endpoints on http://{}", listener.address()?);
         tokio::spawn(admin::serve(listener, metrics, policy.clone()));
     }
-    serve_callers(address, workers).await?;
+    serve_callers(scheme, address, workers).await?;
 
     if let Some(store) = store {
         store.close().await;
@@ -123,10 +139,10 @@ async fn follow_hangups(mut hangup: Hangup, reloader: Reloader, audit_log: Optio
 }
 
 /// Returns once a signal has come and the running calls have finished.
-async fn serve_callers(address: Address, workers: Workers) -> Result<(), BoxError> {
+async fn serve_callers(scheme: &str, address: Address, workers: Workers) -> Result<(), BoxError> {
     let mut stop = Stop::catch()?;
     let mut listener = address.bind()?;
-    tracing::info!("listening on http://{}", listener.address()?);
+    tracing::info!("listening on {scheme}://{}", listener.address()?);
     loop {
         tokio::select! {
             () = stop.next() => break,

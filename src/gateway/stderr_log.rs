@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use tower::BoxError;
 use tracing_subscriber::EnvFilter;
@@ -10,23 +11,37 @@ use super::line_writer::LineWriter;
 use super::log_queue::LogQueue;
 
 const DEFAULT_FILTER: &str = "warn,tower_guardrails=info";
-/// sqlx would quote an unknown parameter of the store's URL, such as a mistyped `password`.
-const NEVER_LOGGED: &str = "sqlx_postgres::options=off";
+/// sqlx would quote an unknown parameter of the store's URL, such as a mistyped `password`, and h2 a request's head.
+const NEVER_LOGGED: [&str; 2] = ["sqlx_postgres::options=off", "h2=off"];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
 
 /// Dropping it waits a short time for the last lines.
 pub(super) struct StderrLog(Arc<LogQueue>);
 
 impl StderrLog {
-    pub(super) fn start() -> Result<Self, BoxError> {
+    pub(super) fn start(format: LogFormat) -> Result<Self, BoxError> {
         let queue = Arc::new(LogQueue::new("stderr"));
         let lines = queue.clone();
         std::thread::Builder::new()
             .name("stderr-log".to_owned())
             .spawn(move || write_lines(&lines))?;
-        tracing_subscriber::fmt()
-            .with_env_filter(filter().add_directive(NEVER_LOGGED.parse()?))
-            .with_writer(Arc::new(QueueWriter(queue.clone())))
-            .try_init()?;
+        let mut filter = filter();
+        for directive in NEVER_LOGGED {
+            filter = filter.add_directive(directive.parse()?);
+        }
+        let log = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_ansi(false)
+            .with_writer(Arc::new(QueueWriter(queue.clone())));
+        match format {
+            LogFormat::Text => log.try_init()?,
+            LogFormat::Json => log.json().flatten_event(true).try_init()?,
+        }
         // The default hook waits for standard error, and a panic's message can quote a prompt.
         std::panic::set_hook(Box::new(|panic| {
             let location = panic.location().map(tracing::field::display);
@@ -40,6 +55,17 @@ impl Drop for StderrLog {
     fn drop(&mut self) {
         self.0.flush();
     }
+}
+
+/// Says why the gateway does not start, in the shape of the JSON log and whatever its level.
+pub(crate) fn print_json_error(error: &BoxError) {
+    let line = serde_json::json!({
+        "timestamp": humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
+        "level": "ERROR",
+        "message": error.to_string(),
+        "target": module_path!(),
+    });
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 fn filter() -> EnvFilter {

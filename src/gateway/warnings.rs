@@ -19,7 +19,12 @@ pub(crate) fn deployment_warnings(policy: &Policy, deployment: Deployment) -> Ve
     let snapshot = policy.snapshot();
     let model = snapshot.model();
     let mut warnings = Vec::new();
-    if let Some(warning) = refused_calls(model, deployment.trust_headers) {
+    let refused = if model.callers.is_empty() {
+        refused_calls(model, deployment.trust_headers)
+    } else {
+        refused_caller(model)
+    };
+    if let Some(warning) = refused {
         warnings.push(warning);
     }
     if let Some(rule) = asks_for_approval(model).filter(|_| !deployment.has_store) {
@@ -67,6 +72,25 @@ fn asks_for_approval(model: &Model) -> Option<String> {
     Some(format!("the filter {:?}", filter.name))
 }
 
+/// The first whose calls lead nowhere.
+fn refused_caller(model: &Model) -> Option<String> {
+    for caller in &model.callers {
+        let own = model.configuration(model.own_uid(&caller.context())?)?;
+        let (name, uid) = (&caller.name, own.uid);
+        if !own.enabled {
+            return Some(format!(
+                "`serve` refuses the caller {name:?}, since its configuration {uid} is disabled"
+            ));
+        }
+        if own.provider.is_none() && own.routes.is_empty() {
+            return Some(format!(
+                "the caller {name:?} can only ask for verdicts, since its configuration {uid} has no `provider`"
+            ));
+        }
+    }
+    None
+}
+
 fn refused_calls(model: &Model, trust_headers: bool) -> Option<String> {
     let calls = if trust_headers {
         "every call that names no configuration"
@@ -76,7 +100,7 @@ fn refused_calls(model: &Model, trust_headers: bool) -> Option<String> {
     let has_provider = model
         .configurations
         .iter()
-        .any(|it| it.enabled && model.provider_of(it).is_some());
+        .any(|it| it.enabled && (model.provider_of(it).is_some() || !it.routes.is_empty()));
     let default = model
         .default_configuration
         .and_then(|uid| model.configuration(uid));
@@ -87,7 +111,7 @@ fn refused_calls(model: &Model, trust_headers: bool) -> Option<String> {
         ),
         _ if !has_provider => ("every call", "no enabled configuration has a `provider`; add one under [providers], and name it there".to_owned()),
         Some(default) if !default.enabled => (calls, format!("the `default_configuration` {} is disabled", default.uid)),
-        Some(default) if model.provider_of(default).is_none() => (calls, format!("the `default_configuration` {} has no `provider`", default.uid)),
+        Some(default) if model.provider_of(default).is_none() && default.routes.is_empty() => (calls, format!("the `default_configuration` {} has no `provider`", default.uid)),
         _ => return None,
     };
     Some(format!("`serve` refuses {calls}, since {why}"))

@@ -11,7 +11,9 @@ use tokio::sync::watch;
 
 use super::caller_stream::CallerStream;
 use super::connection;
-use super::proxy::Proxy;
+use super::proxy::{Proxy, ProxySettings};
+use super::signals::has_begun_closing;
+use super::tls::Tls;
 
 /// A worker takes this many connections before the next gets any. Under light load, one thread that finds several
 /// events each time that it wakes costs less than all of them waking for one each.
@@ -22,20 +24,26 @@ pub(super) struct Workers {
     workers: Vec<(Handle, Arc<Proxy>)>,
     /// Each connection and each tunnel holds a receiver.
     closing: watch::Sender<bool>,
+    tls: Option<Tls>,
 }
 
 impl Workers {
-    pub(super) fn start(proxy: impl Fn(watch::Sender<bool>) -> Proxy) -> std::io::Result<Self> {
+    pub(super) fn start(settings: &ProxySettings, tls: Option<Tls>) -> std::io::Result<Self> {
         let closing = watch::Sender::new(false);
         let mut workers = Vec::new();
         for number in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            workers.push((runtime.handle().clone(), Arc::new(proxy(closing.clone()))));
+            let proxy = Proxy::new(settings.clone(), closing.clone());
+            workers.push((runtime.handle().clone(), Arc::new(proxy)));
             std::thread::Builder::new()
                 .name(format!("worker-{number}"))
                 .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         }
-        Ok(Self { workers, closing })
+        Ok(Self {
+            workers,
+            closing,
+            tls,
+        })
     }
 
     /// Hands a connection to the first of the workers that have about the fewest.
@@ -49,10 +57,18 @@ impl Workers {
         };
         let proxy = proxy.clone();
         let closing = self.closing.subscribe();
+        let tls = self.tls.clone();
         runtime.spawn(async move {
-            if let Ok(stream) = TcpStream::from_std(stream) {
-                let stream = CallerStream::new(stream, proxy.policy.clone());
-                connection::serve(stream, closing, move |request| proxy.handle(request)).await;
+            let Ok(stream) = TcpStream::from_std(stream) else {
+                return;
+            };
+            let stream = CallerStream::new(stream, proxy.policy().clone());
+            match tls {
+                // Boxed, so that a connection in clear text does not pay for this future's size.
+                Some(tls) => Box::pin(serve_tls(&tls, stream, &proxy, closing)).await,
+                None => {
+                    connection::serve(stream, proxy.policy(), closing, |it| proxy.handle(it)).await
+                }
             }
         });
     }
@@ -61,5 +77,20 @@ impl Workers {
     pub(super) async fn drain(self) {
         self.closing.send_replace(true);
         self.closing.closed().await;
+    }
+}
+
+async fn serve_tls(
+    tls: &Tls,
+    stream: CallerStream,
+    proxy: &Proxy,
+    mut closing: watch::Receiver<bool>,
+) {
+    let secured = tokio::select! {
+        secured = tls.accept(stream) => secured,
+        () = has_begun_closing(&mut closing) => None,
+    };
+    if let Some(stream) = secured {
+        connection::serve(stream, proxy.policy(), closing, |it| proxy.handle(it)).await;
     }
 }

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body::Body;
 use tower::{BoxError, Layer, Service};
 
@@ -67,50 +67,58 @@ impl ContextLayer {
 }
 
 fn from_headers(request: &Parts) -> Result<ProviderCallContext, String> {
-    let mut context: ProviderCallContext = request.extensions.get().cloned().unwrap_or_default();
-    for (header, value) in &request.headers {
-        let Some(name) = header.as_str().strip_prefix("x-guardrails-") else {
-            continue;
-        };
-        let value = std::str::from_utf8(value.as_bytes())
-            .map_err(|_| format!("The header {header} is not UTF-8."))?
-            .trim();
-        let is_repeated = || request.headers.get_all(header).iter().nth(1).is_some();
-        context = match name {
-            "further-configurations" => {
-                let mut parts = value
-                    .split(',')
-                    .map(str::trim)
-                    .filter(|part| !part.is_empty());
-                if parts.any(|part| part.parse::<i64>().is_err()) {
-                    let correlation_id = context.correlation_id();
-                    tracing::warn!(
-                        ?correlation_id,
-                        "a part of {header} is no number, and adds no rules"
-                    );
+    let context: ProviderCallContext = request.extensions.get().cloned().unwrap_or_default();
+    context.with_headers(&request.headers)
+}
+
+impl ProviderCallContext {
+    /// This context with what the `x-guardrails-*` headers state, or a sentence on what is wrong with them.
+    pub(crate) fn with_headers(self, headers: &HeaderMap) -> Result<Self, String> {
+        let mut context = self;
+        for (header, value) in headers {
+            let Some(name) = header.as_str().strip_prefix("x-guardrails-") else {
+                continue;
+            };
+            let value = std::str::from_utf8(value.as_bytes())
+                .map_err(|_| format!("The header {header} is not UTF-8."))?
+                .trim();
+            let is_repeated = || headers.get_all(header).iter().nth(1).is_some();
+            context = match name {
+                "further-configurations" => {
+                    let mut parts = value
+                        .split(',')
+                        .map(str::trim)
+                        .filter(|part| !part.is_empty());
+                    if parts.any(|part| part.parse::<i64>().is_err()) {
+                        let correlation_id = context.correlation_id();
+                        tracing::warn!(
+                            correlation_id,
+                            "a part of {header} is no number, and adds no rules"
+                        );
+                    }
+                    context.with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, value)
                 }
-                context.with_metadata(METADATA_GUARDRAIL_CONFIGURATIONS, value)
-            }
-            "read-tools" => {
-                let mut tools: Vec<&str> = value.split(',').map(str::trim).collect();
-                if let Some(known) = context.read_tools() {
-                    tools.splice(0..0, known);
+                "read-tools" => {
+                    let mut tools: Vec<&str> = value.split(',').map(str::trim).collect();
+                    if let Some(known) = context.read_tools() {
+                        tools.splice(0..0, known);
+                    }
+                    context.clone().as_tool_step(tools)
                 }
-                context.clone().as_tool_step(tools)
-            }
-            "configuration" | "site" | "language" if is_repeated() || value.contains(',') => {
-                return Err(format!("The header {header} takes one value."));
-            }
-            "configuration" => match value.parse() {
-                Ok(uid) => context.with_configuration(uid),
-                Err(_) => return Err(format!("The header {header} is not a uid.")),
-            },
-            "site" => context.with_site(value),
-            "language" => context.with_language(value),
-            _ => context,
-        };
+                "configuration" | "site" | "language" if is_repeated() || value.contains(',') => {
+                    return Err(format!("The header {header} takes one value."));
+                }
+                "configuration" => match value.parse() {
+                    Ok(uid) => context.with_configuration(uid),
+                    Err(_) => return Err(format!("The header {header} is not a uid.")),
+                },
+                "site" => context.with_site(value),
+                "language" => context.with_language(value),
+                _ => context,
+            };
+        }
+        Ok(context)
     }
-    Ok(context)
 }
 
 impl<S> Layer<S> for ContextLayer {

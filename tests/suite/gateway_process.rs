@@ -26,7 +26,7 @@ pub(crate) enum Stderr {
 pub(crate) struct Gateway {
     pub(crate) process: Child,
     pub(crate) address: String,
-    admin: String,
+    pub(crate) admin: String,
     folder: TempDir,
     log: Arc<Mutex<String>>,
 }
@@ -37,13 +37,24 @@ impl Gateway {
     }
 
     pub(crate) fn start_in(folder: TempDir, policy: &str, flags: &str, stderr: Stderr) -> Self {
+        Self::start_with(folder, policy, flags, stderr, &[])
+    }
+
+    pub(crate) fn start_with(
+        folder: TempDir,
+        policy: &str,
+        flags: &str,
+        stderr: Stderr,
+        variables: &[(&str, &str)],
+    ) -> Self {
         std::fs::write(folder.path().join("policy.toml"), policy).unwrap();
         let mut process = Command::new(env!("CARGO_BIN_EXE_guardrails"))
             .args(["serve", "--policy", "policy.toml"])
             .args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
             .args(flags.split_whitespace())
             .current_dir(&folder)
-            .env_remove("RUST_LOG")
+            .env_clear()
+            .envs(variables.iter().copied())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
@@ -54,10 +65,11 @@ impl Gateway {
         }
         let address_after = |words: &str| {
             let (_, rest) = log.split_once(words).unwrap();
-            rest.lines().next().unwrap().to_owned()
+            let (_, rest) = rest.split_once("://").unwrap();
+            rest.split(['\n', '"']).next().unwrap().to_owned()
         };
-        let address = address_after("listening on http://");
-        let admin = address_after("admin endpoints on http://");
+        let address = address_after("listening on ");
+        let admin = address_after("admin endpoints on ");
         let log = Arc::new(Mutex::new(log));
         match stderr {
             Stderr::Closed => drop(pipe),

@@ -23,7 +23,7 @@ fn a_mistyped_flag_is_named_with_its_fix() {
             2,
             "leave out http://",
         ),
-        ("serve --listen https://127.0.0.1:8080", 2, "no TLS"),
+        ("serve --listen https://127.0.0.1:8080", 2, "--tls-cert"),
         ("serve --listen 127.0.0.1", 2, "needs a port"),
         ("serve --listen 127.0.0.1:80800", 2, "0 to 65535"),
         ("serve --listen TAKEN", 2, "the port is in use"),
