@@ -12,9 +12,8 @@ use regex_syntax::hir::Hir;
 use super::compile::nfa;
 use super::sign_dfa::{self, Moves, Next, START_BETWEEN_WORDS, START_IN_WORD};
 
-const STRETCHES: usize = 8;
-/// A stretch with a sign is read again, so it should be short. Each has a small cost of its own.
-const STRETCH_BYTES: Range<usize> = 4..128;
+/// As many as there are registers for.
+const STRETCHES: usize = 10;
 /// How far each stretch is read into the next. Mostly that ends what was under way.
 const OVERLAP: usize = 3;
 /// A sign counts as seen once it is further along than this while an earlier one is still under way.
@@ -82,22 +81,39 @@ impl SecretPrefilter {
     }
 
     /// Visits ranges, in order, such that each sign begins in one of them.
-    pub(super) fn search(&self, text: &[u8], mut at: usize, mut visit: impl FnMut(Range<usize>)) {
+    pub(super) fn search(&self, text: &[u8], at: usize, mut visit: impl FnMut(Range<usize>)) {
         let mut read_again = at;
-        while text.len() - at >= STRETCHES * STRETCH_BYTES.start + OVERLAP {
-            let length = ((text.len() - at - OVERLAP) / STRETCHES).min(STRETCH_BYTES.end);
-            let early = self.side_by_side([IN_ESCAPE; STRETCHES], &text[at..], length, OVERLAP);
-            let late = self.side_by_side(early, &text[at + OVERLAP..], length, length);
+        let mut look_closer = |stretch: Range<usize>| {
+            let start = stretch.start.max(read_again);
+            read_again = self.locate(text, start..stretch.end, &mut visit);
+        };
+        // A stretch with a sign is read again, so none is long. The shorter ones are for the end of the text.
+        let at = self.skim::<96>(text, at, &mut look_closer);
+        let at = self.skim::<24>(text, at, &mut look_closer);
+        let at = self.skim::<6>(text, at, &mut look_closer);
+        look_closer(at..text.len());
+    }
+
+    /// Reads stretches of `LENGTH` bytes while there are enough, and returns where it stopped.
+    fn skim<const LENGTH: usize>(
+        &self,
+        text: &[u8],
+        mut at: usize,
+        look_closer: &mut impl FnMut(Range<usize>),
+    ) -> usize {
+        while text.len() - at >= STRETCHES * LENGTH + OVERLAP {
+            let early = self.side_by_side::<LENGTH, OVERLAP>([IN_ESCAPE; STRETCHES], &text[at..]);
+            let late = self.side_by_side::<LENGTH, LENGTH>(early, &text[at + OVERLAP..]);
             for (number, state) in late.into_iter().enumerate() {
                 // In the same state at the same byte, the next stretch sees all that this one would.
                 let is_taken_over = state != SEEN && early.get(number + 1) == Some(&state);
-                if !is_taken_over && self.may_see(state, &text[at + length + OVERLAP..]) {
-                    read_again = self.locate(text, at.max(read_again)..at + length, &mut visit);
+                if !is_taken_over && self.may_see(state, &text[at + LENGTH + OVERLAP..]) {
+                    look_closer(at..at + LENGTH);
                 }
-                at += length;
+                at += LENGTH;
             }
         }
-        self.locate(text, at.max(read_again)..text.len(), &mut visit);
+        at
     }
 
     #[inline]
@@ -105,20 +121,17 @@ impl SecretPrefilter {
         self.0[usize::from(byte) * MAX_STATES + usize::from(state)]
     }
 
-    /// Reads `bytes` bytes from each of the places that lie `distance` apart.
-    #[inline]
-    fn side_by_side(
+    /// Reads `BYTES` bytes from each of the places that lie `DISTANCE` apart. With constants, no place needs a register.
+    #[inline(never)]
+    fn side_by_side<const DISTANCE: usize, const BYTES: usize>(
         &self,
         mut states: [u16; STRETCHES],
         text: &[u8],
-        distance: usize,
-        bytes: usize,
     ) -> [u16; STRETCHES] {
-        let stretches: [&[u8]; STRETCHES] =
-            std::array::from_fn(|number| &text[number * distance..][..bytes]);
-        for at in 0..bytes {
-            for (state, stretch) in states.iter_mut().zip(stretches) {
-                *state = self.next(*state, stretch[at]);
+        let text = &text[..STRETCHES * DISTANCE];
+        for at in 0..BYTES {
+            for (number, state) in states.iter_mut().enumerate() {
+                *state = self.next(*state, text[number * DISTANCE + at]);
             }
         }
         states
