@@ -11,6 +11,9 @@ use super::mask::{MASK, Mask, ends_with_escape, escape_rest};
 use super::matches::Match;
 use super::set::Set;
 
+/// From this length on, it pays to skip ahead in a piece although its end must be fed byte by byte.
+pub(super) const LONG_PIECE: usize = 256;
+
 pub(super) struct Automaton {
     set: Set,
     dfa: Dfa,

@@ -6,7 +6,7 @@ use regex_automata::util::primitives::StateID;
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind, meta};
 use regex_syntax::ParserBuilder;
-use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
+use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
 /// The most memory that one set of patterns may take, compiled or while it is compiled.
 const MAX_BYTES: usize = 8 << 20;
@@ -77,6 +77,38 @@ pub(super) fn start_after(dfa: &Dfa, before: Option<u8>) -> Option<StateID> {
             .look_behind(before),
     )
     .ok()
+}
+
+/// Marks the bytes that can be part of a match, and perhaps more of those beyond ASCII.
+pub(super) fn mark_matched_bytes(pattern: &Hir, matched: &mut [bool; 256]) {
+    match pattern.kind() {
+        HirKind::Literal(literal) => {
+            for &byte in &literal.0 {
+                matched[usize::from(byte)] = true;
+            }
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            for range in class.ranges() {
+                matched[usize::from(range.start())..=usize::from(range.end())].fill(true);
+            }
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            for range in class.ranges() {
+                let first = (range.start() as usize).min(0x80);
+                let last = if range.end().is_ascii() {
+                    range.end() as usize
+                } else {
+                    0xff
+                };
+                matched[first..=last].fill(true);
+            }
+        }
+        other => {
+            for part in other.subs() {
+                mark_matched_bytes(part, matched);
+            }
+        }
+    }
 }
 
 /// A search that matches wherever a run of the pattern can come to anything.

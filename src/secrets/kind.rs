@@ -7,9 +7,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex_automata::{Input, meta};
 use regex_syntax::hir::Hir;
 
-use super::automaton::Automaton;
+use super::automaton::{Automaton, LONG_PIECE};
 use super::candidate::Window;
-use super::compile::{finder, parse_built_in, parse_operators};
+use super::compile::{finder, mark_matched_bytes, parse_built_in, parse_operators};
 use super::hidden_text;
 use super::matches::Match;
 use super::personal::{self, PERSONAL, Region};
@@ -37,6 +37,8 @@ enum Search {
 struct PatternSearch {
     automaton: Automaton,
     finder: meta::Regex,
+    /// The bytes that can be part of a match.
+    matched_bytes: [bool; 256],
 }
 
 impl Kind {
@@ -138,9 +140,12 @@ impl Kind {
 
     fn of_pattern(name: &str, set: Set, pattern: Hir) -> Option<Self> {
         let automaton = Automaton::new(set, std::slice::from_ref(&pattern))?;
+        let mut matched_bytes = [false; 256];
+        mark_matched_bytes(&pattern, &mut matched_bytes);
         let search = PatternSearch {
             automaton,
             finder: finder(&pattern)?,
+            matched_bytes,
         };
         Some(Self::new(name, Search::Pattern(Box::new(search))))
     }
@@ -196,11 +201,15 @@ impl PatternSearch {
     ) {
         let runs = &mut progress.runs[0];
         let bytes = window.text.as_bytes();
-        // The finder cannot see a match that the next piece will complete, so only the last piece may skip.
-        let until = if end { at } else { bytes.len() };
-        let mut at = self.automaton.feed(runs, window, at, until, found);
-        while at < bytes.len()
-            && let Some(next) = self.finder.search(&Input::new(bytes).range(at..))
+        // The finder cannot see a match that the next piece will complete.
+        let open_from = if end {
+            bytes.len()
+        } else {
+            self.open_from(bytes, at)
+        };
+        let mut at = self.automaton.feed(runs, window, at, at, found);
+        while at < open_from
+            && let Some(next) = self.finder.search(&Input::new(bytes).range(at..open_from))
         {
             at = self.automaton.feed(
                 runs,
@@ -210,6 +219,17 @@ impl PatternSearch {
                 found,
             );
         }
+        self.automaton
+            .feed(runs, window, at.max(open_from), bytes.len(), found);
         self.automaton.pause(runs, window, end, found);
+    }
+
+    /// No match that begins in the piece before this index can go on after the piece.
+    fn open_from(&self, bytes: &[u8], at: usize) -> usize {
+        if bytes.len() - at < LONG_PIECE {
+            return at;
+        }
+        let is_in_no_match = |&byte: &u8| !self.matched_bytes[usize::from(byte)];
+        at + bytes[at..].iter().rposition(is_in_no_match).unwrap_or(0)
     }
 }

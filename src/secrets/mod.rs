@@ -2,7 +2,7 @@
 //!
 //! All patterns of a set run as one anchored automaton, started anew at every byte. The runs that are still alive say
 //! what a stream must hold back, however long a secret is. Only a few runs may share a state, which keeps the
-//! work linear. A whole text skips ahead with a quicker search while no run is alive.
+//! work linear. A whole text or a long piece skips ahead with a quicker search while no run is alive.
 //!
 //! Patterns are generous. What a pattern cannot say, such as a checksum or that a value is a placeholder, is checked
 //! once its run is over.

@@ -80,18 +80,30 @@ impl SecretPrefilter {
         by_byte.try_into().ok().map(Self)
     }
 
-    /// Visits ranges, in order, such that each sign begins in one of them.
-    pub(super) fn search(&self, text: &[u8], at: usize, mut visit: impl FnMut(Range<usize>)) {
+    /// Visits ranges, in order, such that each sign begins in one of them. Returns the first offset at which one may
+    /// begin that more text would complete.
+    pub(super) fn search(
+        &self,
+        text: &[u8],
+        at: usize,
+        mut visit: impl FnMut(Range<usize>),
+    ) -> usize {
         let mut read_again = at;
+        let mut open_from = text.len();
         let mut look_closer = |stretch: Range<usize>| {
             let start = stretch.start.max(read_again);
-            read_again = self.locate(text, start..stretch.end, &mut visit);
+            let open = self.locate(text, start..stretch.end, &mut visit);
+            read_again = open.end;
+            if !open.is_empty() {
+                open_from = open.start;
+            }
         };
         // A stretch with a sign is read again, so none is long. The shorter ones are for the end of the text.
         let at = self.skim::<96>(text, at, &mut look_closer);
         let at = self.skim::<24>(text, at, &mut look_closer);
         let at = self.skim::<6>(text, at, &mut look_closer);
         look_closer(at..text.len());
+        open_from
     }
 
     /// Reads stretches of `LENGTH` bytes while there are enough, and returns where it stopped.
@@ -149,13 +161,14 @@ impl SecretPrefilter {
         state >= SEEN
     }
 
-    /// Visits the signs that begin in a stretch, and returns where it stopped reading.
+    /// Visits the signs that begin in a stretch. The result ends where it stopped reading, and is empty unless the text
+    /// ends while a sign is under way.
     fn locate(
         &self,
         text: &[u8],
         stretch: Range<usize>,
         visit: &mut impl FnMut(Range<usize>),
-    ) -> usize {
+    ) -> Range<usize> {
         let mut state = IN_ESCAPE;
         let mut at = stretch.start;
         let mut last_idle = at;
@@ -170,7 +183,7 @@ impl SecretPrefilter {
                 last_idle = at;
             }
         }
-        at
+        last_idle..at
     }
 }
 

@@ -1,8 +1,9 @@
 //! The kind `secret`: the rules, the catalogue of formats and private keys, searched together.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::automaton::{Automaton, Run};
+use super::automaton::{Automaton, LONG_PIECE, Run};
 use super::candidate::Window;
 use super::catalogue::{PREFIXED, UNPREFIXED};
 use super::compile::parse_built_in;
@@ -89,13 +90,12 @@ impl SecretSearch {
         found: &mut Vec<Match>,
     ) {
         let mut lines = Vec::new();
-        let mut fed = [at; AUTOMATA];
-        if end && progress.is_idle() {
-            self.feed_signs(progress, window, &mut fed, found, &mut lines);
+        let skips = end || window.text.len() - at >= LONG_PIECE;
+        if skips {
+            self.feed_signs(progress, window, at, end, found, &mut lines);
             if progress.is_idle() && lines.is_empty() {
                 return;
             }
-            fed.fill(window.text.len());
         }
         for (number, (automaton, runs)) in self.automata.iter().zip(&mut progress.runs).enumerate()
         {
@@ -104,7 +104,9 @@ impl SecretSearch {
             } else {
                 &mut *found
             };
-            automaton.feed(runs, window, fed[number], window.text.len(), found);
+            if !skips {
+                automaton.feed(runs, window, at, window.text.len(), found);
+            }
             automaton.pause(runs, window, end, found);
         }
         if !lines.is_empty() || !progress.keys.is_empty() {
@@ -112,18 +114,22 @@ impl SecretSearch {
         }
     }
 
-    /// Feeds only what surrounds the prefilter's signs. `fed` says how far each automaton has come.
+    /// Feeds only what the runs that are alive need, and what surrounds the prefilter's signs.
     fn feed_signs(
         &self,
         progress: &mut Progress,
         window: &Window<'_>,
-        fed: &mut [usize; AUTOMATA],
+        at: usize,
+        end: bool,
         found: &mut Vec<Match>,
         lines: &mut Vec<Match>,
     ) {
         let bytes = window.text.as_bytes();
-        let mut last_sign = fed[0];
-        self.prefilter.search(bytes, fed[0], |sign| {
+        let was_idle = progress.is_idle();
+        // How far each automaton has come.
+        let mut fed = [at; AUTOMATA];
+        let mut last_sign = at;
+        let mut feed_around = |sign: Range<usize>| {
             // A format without a prefix begins with the word before its sign.
             let mut word = sign.start;
             while word > last_sign
@@ -145,7 +151,14 @@ impl SecretSearch {
                 };
                 fed[number] = automaton.feed(runs, window, start.max(fed[number]), sign.end, found);
             }
-        });
+        };
+        if !was_idle {
+            feed_around(at..at);
+        }
+        let open_from = self.prefilter.search(bytes, at, &mut feed_around);
+        if !end {
+            feed_around(open_from..bytes.len());
+        }
     }
 
     pub(super) fn let_words_go(&self, progress: &mut Progress, window: &Window<'_>) -> bool {
