@@ -98,6 +98,29 @@ impl TermPrefilter {
         false
     }
 
+    /// Of the positions in `block` that have a bit in `starts`, those at which a term may begin outside a word.
+    ///
+    /// In Japanese every character is such a start, and this loop is much shorter than one over `admits`.
+    #[inline(never)]
+    pub(super) fn admitted_symbols(&self, block: &[u8; 64], starts: u64) -> u64 {
+        let mut admitted = 0;
+        for length in PREFIXES {
+            if self.symbol_lengths & 1 << length == 0 {
+                continue;
+            }
+            let mut rest = starts;
+            while rest != 0
+                && let Some(text) = block[rest.trailing_zeros() as usize..].first_chunk()
+            {
+                if self.has(u128::from_le_bytes(*text), length, true) {
+                    admitted |= 1 << rest.trailing_zeros();
+                }
+                rest &= rest - 1;
+            }
+        }
+        admitted
+    }
+
     #[inline]
     fn has(&self, text: u128, length: usize, prefix: bool) -> bool {
         let (block, bits) = self.slot(text, length, prefix);

@@ -118,7 +118,7 @@ impl Scanner {
         let after_word = self.delivered.folded.kinds.last() == Some(&WORD);
         let simple = simple_markup::length(text, after_word);
         // After white space, the views have the same left boundary.
-        if let Some(space) = text[..simple].rfind([' ', '\n']) {
+        if let Some(space) = memchr::memrchr2(b' ', b'\n', &text.as_bytes()[..simple]) {
             let known = self.matches.len();
             let stretch = &text[..=space];
             if self

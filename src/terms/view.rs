@@ -147,7 +147,13 @@ impl View {
             let mut starts = words & !(words << 1 | u64::from(base > 0 && kinds[base - 1] == WORD));
             // Some letters of scripts without spaces resemble Latin ones.
             if LOOK_ALIKES || prefilter.has_symbols() {
-                starts |= bits(block, SYMBOL);
+                let symbols = bits(block, SYMBOL);
+                let is_final = base + BLOCK + REACH <= limit;
+                starts |= if is_final && !LOOK_ALIKES {
+                    prefilter.admitted_symbols(text, symbols)
+                } else {
+                    symbols
+                };
             }
             starts &= (1 << BLOCK.min(limit - base)) - 1;
             while starts != 0 {
