@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Read;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use tower_guardrails::Policy;
@@ -85,6 +86,21 @@ pub(crate) fn markdown() -> String {
             _ => format!("{word} "),
         });
     megabyte(words.collect())
+}
+
+/// This crate's own, which speaks of tokens and passwords more than most.
+pub(crate) fn source_code() -> String {
+    let mut paths = vec![PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))];
+    let mut code = String::new();
+    while let Some(path) = paths.pop() {
+        if let Ok(entries) = path.read_dir() {
+            paths.extend(entries.map(|entry| entry.unwrap().path()));
+            paths.sort();
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            code += &std::fs::read_to_string(path).unwrap();
+        }
+    }
+    megabyte(code)
 }
 
 pub(crate) fn english_words(count: usize, absent_from: &str) -> Vec<String> {

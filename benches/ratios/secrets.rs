@@ -17,6 +17,7 @@ pub(crate) fn run() {
         ("English", corpus::english()),
         ("German", corpus::german()),
         ("Japanese", corpus::japanese()),
+        ("Source code", corpus::source_code()),
     ] {
         let (ours, theirs) = race(
             21,
@@ -30,7 +31,7 @@ pub(crate) fn run() {
                 1.0 / theirs
             ),
             theirs / ours,
-            Target::AtLeast(0.5),
+            Target::AtLeast(1.0),
         );
     }
 }

@@ -33,19 +33,34 @@ pub(crate) fn run() {
     let context = ProviderCallContext::new();
     type Words = fn(usize, &str) -> Vec<String>;
     let corpora: [(_, _, Words, _); 4] = [
-        ("English", corpus::english(), corpus::english_words, true),
-        ("German", corpus::german(), corpus::german_words, true),
-        ("Markdown", corpus::markdown(), corpus::english_words, false),
+        (
+            "English",
+            corpus::english(),
+            corpus::english_words,
+            [1.0, 2.0, 3.0],
+        ),
+        (
+            "German",
+            corpus::german(),
+            corpus::german_words,
+            [1.0, 2.0, 3.0],
+        ),
+        (
+            "Markdown",
+            corpus::markdown(),
+            corpus::english_words,
+            [2.0; 3],
+        ),
         (
             "Japanese",
             corpus::japanese(),
             corpus::japanese_terms,
-            false,
+            [2.0; 3],
         ),
     ];
-    for (language, text, words, has_target) in corpora {
+    for (language, text, words, targets) in corpora {
         let words = words(100_000, &text);
-        for (count, target) in [(100, 1.0), (10_000, 2.0), (100_000, 3.0)] {
+        for (count, target) in [100, 10_000, 100_000].into_iter().zip(targets) {
             let (policy, automaton) = (
                 corpus::policy(&words[..count], "hold"),
                 baseline(&words[..count]),
@@ -60,15 +75,7 @@ pub(crate) fn run() {
                 1.0 / ours,
                 1.0 / theirs
             );
-            report(
-                &name,
-                theirs / ours,
-                if has_target {
-                    Target::AtLeast(target)
-                } else {
-                    Target::None
-                },
-            );
+            report(&name, theirs / ours, Target::AtLeast(target));
         }
     }
     compile();
