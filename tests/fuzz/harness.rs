@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use serde_json::json;
+use serde_json::{Value, json};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_guardrails::{GuardBody, GuardrailsLayer, Policy, RejectionCode, Report};
 
@@ -88,8 +88,72 @@ pub fn call(
     })
 }
 
+/// A layer whose policy has one rule under `key`, and lets streams stay live.
+pub fn with_rule(key: &str, mut rule: Value) -> GuardrailsLayer {
+    rule["name"] = json!("a");
+    rule["configurations"] = json!([1]);
+    let policy = json!({"default_configuration": 1, "configurations": [{"uid": 1}], key: [rule]});
+    GuardrailsLayer::new(serde_json::from_value(policy).unwrap())
+}
+
+/// The pieces of an input between its bytes `0xff`, which no UTF-8 holds. Each `0xfe` stands for `word`.
+pub fn pieces(input: &[u8], word: &str) -> Vec<String> {
+    let text = |piece: &[u8]| {
+        let parts: Vec<_> = piece
+            .split(|&byte| byte == 0xfe)
+            .map(String::from_utf8_lossy)
+            .collect();
+        parts.join(word)
+    };
+    input.split(|&byte| byte == 0xff).map(text).collect()
+}
+
+pub fn characters(text: &str) -> Vec<String> {
+    text.chars().map(String::from).collect()
+}
+
+fn chat_request(prompt: &str) -> Vec<u8> {
+    let request = json!({"messages": [{"role": "user", "content": prompt}]});
+    request.to_string().into_bytes()
+}
+
+/// What the provider gets of a Chat prompt.
+pub fn forwarded(layer: &GuardrailsLayer, prompt: &str) -> String {
+    let outcome = call(
+        layer,
+        "/completions",
+        &chat_request(prompt),
+        "application/json",
+        vec!["{}".into()],
+    );
+    let request: Value = serde_json::from_slice(&outcome.forwarded.unwrap()).unwrap();
+    request["messages"][0]["content"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+/// The text of a Chat answer that comes in one body, and its rejection.
+pub fn whole(layer: &GuardrailsLayer, prompt: &str, text: &str) -> (String, Option<RejectionCode>) {
+    let answer = json!({"choices": [{"message": {"content": text}}]}).to_string();
+    let outcome = call(
+        layer,
+        "/completions",
+        &chat_request(prompt),
+        "application/json",
+        vec![answer.into()],
+    );
+    let body: Value = serde_json::from_slice(&outcome.body).unwrap();
+    let text = body["choices"][0]["message"]["content"].as_str();
+    (text.unwrap_or_default().to_owned(), outcome.code)
+}
+
 /// The text of a Chat answer that is streamed in these deltas, and its rejection.
-pub fn streamed(layer: &GuardrailsLayer, deltas: &[String]) -> (String, Option<RejectionCode>) {
+pub fn streamed(
+    layer: &GuardrailsLayer,
+    prompt: &str,
+    deltas: &[String],
+) -> (String, Option<RejectionCode>) {
     let events = deltas.iter().map(|delta| {
         format!(
             "data: {}\n\n",
@@ -100,7 +164,7 @@ pub fn streamed(layer: &GuardrailsLayer, deltas: &[String]) -> (String, Option<R
     let outcome = call(
         layer,
         "/completions",
-        b"{}",
+        &chat_request(prompt),
         "text/event-stream",
         events.chain(["data: [DONE]\n\n".into()]).collect(),
     );
@@ -108,7 +172,7 @@ pub fn streamed(layer: &GuardrailsLayer, deltas: &[String]) -> (String, Option<R
         .body
         .split(|&byte| byte == b'\n')
         .filter_map(|line| line.strip_prefix(b"data: "));
-    let events = lines.filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok());
+    let events = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     (
         events
             .filter_map(|event| {
