@@ -15,8 +15,8 @@ use super::windows::{Shape, Windows};
 use crate::detection::Detection;
 use crate::lock::lock;
 
-/// Token classifiers learn from sentences, and miss more the further into a window a name stands.
-const TOKEN_WINDOW: usize = 128;
+/// Token classifiers mostly learn from sentences, and late in a full window they split names or miss them.
+const TOKEN_WINDOW: usize = 192;
 const MIN_WINDOW: usize = 8;
 
 /// The models in use, so that reloading a policy reads no weights.

@@ -71,7 +71,7 @@ impl Tags {
             };
             if let Some(entity) = entities.last_mut()
                 && open_label == Some(tag.label)
-                && !tag.begins_entity
+                && (!tag.begins_entity || is_attached(text, &entity.span, &word.span))
             {
                 entity.span.end = entity.span.end.max(word.span.end);
                 entity.score = entity.score.max(score);
@@ -134,16 +134,24 @@ fn continues_word(text: &str, word: &Range<usize>, token: &Range<usize>) -> bool
         && text[token.clone()].starts_with(is_in_spaced_word)
 }
 
+/// Some models begin an entity at each piece of "Jean-Paul" or "J.R.".
+fn is_attached(text: &str, entity: &Range<usize>, word: &Range<usize>) -> bool {
+    entity.end == word.start && !text[word.clone()].starts_with(is_written_without_spaces)
+}
+
 fn is_in_spaced_word(c: char) -> bool {
-    let is_written_without_spaces = matches!(
+    (c.is_alphanumeric() || is_combining_mark(c)) && !is_written_without_spaces(c)
+}
+
+fn is_written_without_spaces(c: char) -> bool {
+    matches!(
         c,
         '\u{0E00}'..='\u{109F}' // Thai, Lao, Tibetan, Myanmar
             | '\u{1780}'..='\u{17FF}' // Khmer
             | '\u{2E80}'..='\u{9FFF}' // kana and ideographs
             | '\u{F900}'..='\u{FAFF}'
             | '\u{20000}'..='\u{3FFFF}'
-    );
-    (c.is_alphanumeric() || is_combining_mark(c)) && !is_written_without_spaces
+    )
 }
 
 /// Makes one of each entity that several windows found, and orders them by their start.

@@ -9,7 +9,7 @@ const PART_BYTES: usize = 16 << 10;
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub(super) length: usize,
-    /// Less than half of the length.
+    /// At most a quarter of the length.
     pub(super) overlap: usize,
 }
 
@@ -21,7 +21,8 @@ pub(super) struct Windows<'a> {
     read: usize,
     /// From the start of the current window on.
     tokens: Vec<Token>,
-    has_begun: bool,
+    /// How many of them it has.
+    end: Option<usize>,
 }
 
 impl<'a> Windows<'a> {
@@ -32,7 +33,7 @@ impl<'a> Windows<'a> {
             text,
             read: 0,
             tokens: Vec::new(),
-            has_begun: false,
+            end: None,
         }
     }
 
@@ -41,22 +42,19 @@ impl<'a> Windows<'a> {
         &mut self,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<&[Token]>, &'static str> {
-        if self.has_begun {
-            if self.tokens.len() <= self.shape.length {
+        if let Some(end) = self.end {
+            if end == self.tokens.len() {
                 return Ok(None);
             }
-            self.tokens.drain(..self.next_start());
+            self.tokens.drain(..self.cut_near(end - self.shape.overlap));
         }
-        self.has_begun = true;
         loop {
             if is_cancelled() {
                 return Err("the check was cancelled");
             }
             // A token beyond the window shows that it is not the last.
             if self.tokens.len() > self.shape.length || self.read == self.text.len() {
-                return Ok(Some(
-                    &self.tokens[..self.tokens.len().min(self.shape.length)],
-                ));
+                break;
             }
             let end = self.read + part_length(&self.text[self.read..]);
             self.tokenizer
@@ -64,12 +62,17 @@ impl<'a> Windows<'a> {
                 .map_err(|_| "the model's tokenizer failed")?;
             self.read = end;
         }
+        let mut end = self.tokens.len();
+        if end > self.shape.length {
+            end = self.cut_near(self.shape.length);
+        }
+        self.end = Some(end);
+        Ok(Some(&self.tokens[..end]))
     }
 
-    /// A model misreads half a word, so a window starts after white space if there is some nearby.
-    fn next_start(&self) -> usize {
-        let latest = self.shape.length - self.shape.overlap;
-        let earliest = latest - self.shape.overlap / 2;
+    /// A model misreads half a word, so a window starts and ends at white space if there is some just before `latest`.
+    fn cut_near(&self, latest: usize) -> usize {
+        let earliest = latest - self.shape.overlap / 4;
         (earliest..=latest)
             .rfind(|&index| self.tokens[index - 1].span.end < self.tokens[index].span.start)
             .unwrap_or(latest)
