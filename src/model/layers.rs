@@ -4,11 +4,10 @@
 //! [`Dense`] and [`Norm`] take one column for each token. The matrix product then reads the weights where they lie, and
 //! does not rearrange them in every pass.
 
-use std::f32::consts::FRAC_1_SQRT_2;
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use candle_core::{Context, CpuStorage, InplaceOp1, Layout, Result, Tensor, bail};
 use candle_nn::VarBuilder;
-use wide::f32x8;
 
 #[derive(Clone, Copy)]
 pub(super) enum Activation {
@@ -32,7 +31,11 @@ impl Activation {
 
     pub(super) fn apply(self, values: Tensor) -> Result<Tensor> {
         match self {
-            Self::Gelu => change(values, |values, _| change_by_eight(values, gelu)),
+            Self::Gelu => change(values, |values, _| {
+                for value in values {
+                    *value = gelu(*value);
+                }
+            }),
             Self::GeluTanh => values.gelu(),
             Self::Relu => values.relu(),
             Self::Tanh => values.tanh(),
@@ -122,13 +125,11 @@ impl Norm {
 pub(super) fn softmax(values: Tensor, scale: f32) -> Result<Tensor> {
     change(values, |values, columns| {
         for row in values.chunks_exact_mut(columns) {
-            let highest = f32x8::splat(row.iter().copied().fold(f32::MIN, f32::max));
-            // Weights below e^-60 change no sum, and subnormal ones would slow the product that follows.
-            let lowest = f32x8::splat(-60.0);
-            change_by_eight(row, |x| ((x - highest) * scale).max(lowest).exp());
-            let (eights, rest) = row.as_chunks::<8>();
-            let sums: f32x8 = eights.iter().map(|eight| f32x8::from(*eight)).sum();
-            let factor = 1.0 / (sums.reduce_add() + rest.iter().sum::<f32>());
+            let highest = row.iter().copied().fold(f32::MIN, f32::max);
+            for value in row.iter_mut() {
+                *value = exp((*value - highest) * scale);
+            }
+            let factor = 1.0 / row.iter().sum::<f32>();
             for value in row {
                 *value *= factor;
             }
@@ -138,27 +139,28 @@ pub(super) fn softmax(values: Tensor, scale: f32) -> Result<Tensor> {
 
 /// By formula 7.1.26 of Abramowitz and Stegun, whose error is as small as that of an `f32`.
 #[inline]
-fn gelu(x: f32x8) -> f32x8 {
-    let z = (x.abs() * FRAC_1_SQRT_2).fast_min(f32x8::splat(6.0));
+fn gelu(x: f32) -> f32 {
+    let z = x.abs() * FRAC_1_SQRT_2;
     let t = 1.0 / (1.0 + z * 0.327_591_1);
     let polynomial = t
         * (0.254_829_6
             + t * (-0.284_496_72 + t * (1.421_413_8 + t * (-1.453_152_1 + t * 1.061_405_4))));
-    let erf_of_z = 1.0 - polynomial * (-z * z).exp();
+    let erf_of_z = 1.0 - polynomial * exp(-z * z);
     0.5 * (x + x.abs() * erf_of_z)
 }
 
+/// For `x` up to 0. Unlike `f32::exp` it is plain arithmetic, which the compiler does for several values at once.
 #[inline]
-fn change_by_eight(row: &mut [f32], change: impl Fn(f32x8) -> f32x8) {
-    let (eights, rest) = row.as_chunks_mut::<8>();
-    for eight in eights {
-        *eight = change(f32x8::from(*eight)).to_array();
-    }
-    if !rest.is_empty() {
-        let mut padded = [0.0; 8];
-        padded[..rest.len()].copy_from_slice(rest);
-        rest.copy_from_slice(&change(f32x8::from(padded)).to_array()[..rest.len()]);
-    }
+fn exp(x: f32) -> f32 {
+    // Adding this leaves the nearest whole number in the lowest bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    // Less changes no sum, and a subnormal result would slow the product that follows.
+    let x = if x < -60.0 { -60.0 } else { x };
+    let rounded = x * LOG2_E + ROUNDER;
+    let power_of_two = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
+    let r = x - (rounded - ROUNDER) * LN_2;
+    let tail = 1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0)));
+    power_of_two * (1.0 + r * (1.0 + r * (0.5 + r * tail)))
 }
 
 /// `change` gets the values and the length of a row. No other tensor may share them, as is so after any arithmetic.
