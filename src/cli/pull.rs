@@ -32,9 +32,7 @@ pub(super) struct Pull {
 
 impl Pull {
     pub(super) async fn run(self) -> Result<(), BoxError> {
-        let mut names = local_models(&self.policy)?;
-        names.sort();
-        names.dedup();
+        let names = local_models(&self.policy)?;
         if names.is_empty() {
             writeln!(std::io::stdout(), "The policy has no local detector.")?;
         }

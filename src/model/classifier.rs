@@ -6,11 +6,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::config::{Config, Task};
-use super::entities::{Tags, unite};
+use super::entities::{Entity, Tags, unite};
 use super::files::{Stamp, locate};
 use super::network::Network;
 use super::threads;
 use super::tokenizer::{Token, Tokenizer};
+use super::unknown_words::SecondReading;
 use super::windows::{Shape, Windows};
 use crate::detection::Detection;
 use crate::lock::lock;
@@ -130,13 +131,13 @@ impl Classifier {
         let mut entities = Vec::new();
         let mut windows = Windows::new(&self.tokenizer, self.shape, text);
         while let Some(tokens) = windows.next(is_cancelled)? {
-            let scores = self.scores(tokens).map_err(|_| FAILED)?;
-            tags.find(
-                text,
-                tokens,
-                &scores[self.tokenizer.opening.len()..],
-                &mut entities,
-            );
+            entities.append(&mut self.tag(tags, text, tokens)?);
+            if let Some(second) = SecondReading::of(text, tokens, self.tokenizer.unknown_word) {
+                let mut windows = Windows::new(&self.tokenizer, self.shape, &second.text);
+                while let Some(tokens) = windows.next(is_cancelled)? {
+                    second.add(self.tag(tags, &second.text, tokens)?, &mut entities);
+                }
+            }
         }
         let detections = unite(entities).into_iter().map(|entity| Detection {
             label: self.labels[entity.label].clone(),
@@ -144,6 +145,11 @@ impl Classifier {
             span: Some(entity.span),
         });
         Ok(detections.collect())
+    }
+
+    fn tag(&self, tags: &Tags, text: &str, window: &[Token]) -> Result<Vec<Entity>, &'static str> {
+        let scores = self.scores(window).map_err(|_| FAILED)?;
+        Ok(tags.find(text, window, &scores[self.tokenizer.opening.len()..]))
     }
 
     fn score_labels(

@@ -55,14 +55,9 @@ impl Tags {
         (Self(tags), labels)
     }
 
-    /// Appends the entities of one window. Each has the highest score of its words.
-    pub(super) fn find(
-        &self,
-        text: &str,
-        tokens: &[Token],
-        scores: &[Vec<f32>],
-        entities: &mut Vec<Entity>,
-    ) {
+    /// The entities of one window. Each has the highest score of its words.
+    pub(super) fn find(&self, text: &str, tokens: &[Token], scores: &[Vec<f32>]) -> Vec<Entity> {
+        let mut entities: Vec<Entity> = Vec::new();
         let mut open_label = None;
         for word in self.words(text, tokens, scores) {
             let Some((tag, score)) = word.tag else {
@@ -84,6 +79,7 @@ impl Tags {
             }
             open_label = Some(tag.label);
         }
+        entities
     }
 
     /// A word has the tag of its first piece that has one.

@@ -13,6 +13,7 @@ mod network;
 mod tests;
 mod threads;
 mod tokenizer;
+mod unknown_words;
 mod windows;
 
 pub(crate) use self::classifier::Classifier;

@@ -10,7 +10,7 @@ use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::processors::bert::BertProcessing;
-use tokenizers::{NormalizerWrapper, PreTokenizerWrapper, Result};
+use tokenizers::{ModelWrapper, NormalizerWrapper, PreTokenizerWrapper, Result};
 
 use super::files::{BYTE_PAIRS, MERGES, TOKENIZER, TOKENIZER_CONFIG, WORD_PIECES, read_settings};
 
@@ -25,6 +25,8 @@ pub(super) struct Tokenizer {
     /// The special tokens before each window, and after it.
     pub(super) opening: Vec<u32>,
     pub(super) closing: Vec<u32>,
+    /// What BERT's tokenizer makes of a whole word if it does not know one of its characters.
+    pub(super) unknown_word: Option<u32>,
     /// The longest input that the publisher allows.
     pub(super) max_tokens: usize,
 }
@@ -51,7 +53,12 @@ impl Tokenizer {
         ) else {
             return Err("its tokenizer drops text".into());
         };
+        let unknown_word = match inner.get_model() {
+            ModelWrapper::WordPiece(model) => inner.token_to_id(&model.unk_token),
+            _ => None,
+        };
         Ok(Self {
+            unknown_word,
             opening: ids[..first].to_vec(),
             closing: ids[last + 1..].to_vec(),
             max_tokens: settings["model_max_length"]

@@ -12,7 +12,9 @@ fn each_recipe_is_a_policy_without_faults() {
         .collect();
     assert_eq!(recipes.len(), page.matches("\n## ").count());
     for recipe in recipes {
-        let warnings = Policy::from_toml(&without_download(recipe)).unwrap().warnings();
+        let warnings = Policy::from_toml(&without_download(recipe))
+            .unwrap()
+            .warnings();
         // No test sets the variable with the key.
         let unexpected = warnings
             .iter()
@@ -20,7 +22,6 @@ fn each_recipe_is_a_policy_without_faults() {
         assert_eq!(unexpected, None, "{recipe}");
     }
 }
-
 
 /// The recipe with a service in place of its model, which these tests do not download.
 fn without_download(recipe: &str) -> String {

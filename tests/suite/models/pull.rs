@@ -170,7 +170,7 @@ fn guardrails(subcommand: &str, folder: &Path) -> Command {
         .current_dir(folder)
         .args([subcommand, "--policy", "policy.toml"]);
     if subcommand == "scan" {
-        command.arg("--prompt");
+        command.args(["--prompt", "--json"]);
     }
     command
 }
