@@ -54,6 +54,7 @@ mod limits;
 #[cfg(feature = "links")]
 mod links;
 mod lists;
+mod long_texts;
 #[cfg(feature = "look-alikes")]
 mod look_alikes;
 mod matching;
