@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -12,10 +13,12 @@ use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use tower::BoxError;
 
+use crate::lock::lock;
+
 /// The body of the requests and responses that leave a guardrail layer.
 ///
 /// A service that accepts any body takes it as it is. For one that wants its own type, as tonic's `Channel` does, put
-/// a `map_request` in between.
+/// a `map_request` in between. It is `Send` and `Sync`, also around a body that is only `Send`.
 #[derive(Default)]
 pub struct GuardBody {
     source: Source,
@@ -25,7 +28,8 @@ pub struct GuardBody {
 
 enum Source {
     Whole(Bytes, Option<Box<HeaderMap>>),
-    Boxed(UnsyncBoxBody<Bytes, BoxError>),
+    /// The mutex only makes it `Sync`. Reading has the body to itself, and takes no lock.
+    Boxed(Mutex<UnsyncBoxBody<Bytes, BoxError>>),
 }
 
 impl Default for Source {
@@ -44,7 +48,7 @@ impl GuardBody {
         match (&mut body as &mut dyn Any).downcast_mut::<Self>() {
             Some(own) => std::mem::take(own),
             None => Self {
-                source: Source::Boxed(body.map_err(Into::into).boxed_unsync()),
+                source: Source::Boxed(Mutex::new(body.map_err(Into::into).boxed_unsync())),
                 seal: None,
             },
         }
@@ -101,7 +105,10 @@ impl Body for GuardBody {
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         self.seal = None;
         match &mut self.source {
-            Source::Boxed(body) => Pin::new(body).poll_frame(cx),
+            Source::Boxed(body) => {
+                let body = body.get_mut().unwrap_or_else(PoisonError::into_inner);
+                Pin::new(body).poll_frame(cx)
+            }
             Source::Whole(data, _) if !data.is_empty() => {
                 Poll::Ready(Some(Ok(Frame::data(std::mem::take(data)))))
             }
@@ -115,14 +122,14 @@ impl Body for GuardBody {
 
     fn is_end_stream(&self) -> bool {
         match &self.source {
-            Source::Boxed(body) => body.is_end_stream(),
+            Source::Boxed(body) => lock(body).is_end_stream(),
             Source::Whole(data, trailers) => data.is_empty() && trailers.is_none(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match &self.source {
-            Source::Boxed(body) => body.size_hint(),
+            Source::Boxed(body) => lock(body).size_hint(),
             Source::Whole(data, None) => SizeHint::with_exact(data.len() as u64),
             // With an exact size, HTTP/1 would have no way to send the trailers.
             Source::Whole(_, Some(_)) => SizeHint::new(),
