@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::model::Route;
-use crate::wire::dialect::hash;
+use crate::wire::dialect::{Codec, Paths, SpanCollector, hash};
 use crate::wire::event::{Continuity, Event, LaneKey, LaneKind, Span};
 use crate::wire::framing::sse::Fields;
 use crate::wire::unreadable::Unreadable;
@@ -14,12 +14,36 @@ pub(super) fn locate(
     fields: &Fields<'_>,
     event: &mut Event,
 ) -> Result<(), Unreadable> {
+    if let Codec::Paths(paths) = &route.codec
+        && !paths.reads_event(fields.name())
+    {
+        return locate_error(paths, fields, event);
+    }
     let is_plain = route.is_text() || !(fields.is_blank() || locate_json(route, fields, event)?);
     if is_plain {
         fields.add_as_text(LaneKey::ANSWER, event);
     }
     add_lanes_of_name(fields.name(), event);
     Ok(())
+}
+
+/// An event that holds no answer may still hold the application's error.
+fn locate_error(paths: &Paths, fields: &Fields<'_>, event: &mut Event) -> Result<(), Unreadable> {
+    if !fields.may_be_json() {
+        return Ok(());
+    }
+    let text = fields.data_in_place();
+    let located = SpanCollector::run(
+        event,
+        &text,
+        fields.data_range(),
+        false,
+        |collector, root| paths.envelope(collector, root),
+    );
+    match located {
+        Err(Unreadable::NotJson | Unreadable::Trailing) => Ok(()),
+        located => located,
+    }
 }
 
 /// False if the data is not JSON.

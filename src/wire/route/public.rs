@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use http::Method;
+
 use super::path::{fits_pattern, normal_path};
 use crate::wire::dialect::{
     Codec, DialectError, Paths, anthropic, chat, gemini, mcp, ollama, responses,
@@ -14,7 +16,7 @@ use crate::wire::dialect::{GrpcMethod, GrpcMethods};
 ///
 /// The providers' own paths need none: their dialect follows from the path's suffix. Any layer takes one or more with
 /// `.dialect(..)`, and the layers inside it inherit them. A dialect claims every path behind the layer, `GET` included,
-/// unless [`at`](Self::at) binds it to some.
+/// unless [`at`](Self::at) and [`methods`](Self::methods) bind it to some.
 ///
 /// ```
 /// use tower_guardrails::{Dialect, GuardrailsLayer, Policy};
@@ -30,6 +32,8 @@ pub struct Dialect {
     pub(super) format: Format,
     /// The suffixes that it is bound to.
     pub(super) paths: Vec<String>,
+    /// Empty for all.
+    methods: Vec<Method>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -115,6 +119,7 @@ impl Dialect {
         Ok(Self {
             format: Format::Grpc(Arc::new(GrpcMethods::new(descriptor_set, methods)?)),
             paths: Vec::new(),
+            methods: Vec::new(),
         })
     }
 
@@ -128,6 +133,82 @@ impl Dialect {
         self
     }
 
+    /// Limits the dialect to requests with these methods, and those that it is limited to already.
+    ///
+    /// Any other request fares as if the dialect were not there: the next dialect may claim it, a plain `GET` passes,
+    /// and the rest is refused unless the policy's `pass_through` names its path.
+    ///
+    /// ```
+    /// use http::Method;
+    /// use tower_guardrails::Dialect;
+    ///
+    /// // `GET /ask` is the page with the form.
+    /// let dialect = Dialect::json(["question"], ["answer"])?.at("/ask").methods([Method::POST]);
+    /// # Ok::<(), tower_guardrails::DialectError>(())
+    /// ```
+    #[must_use]
+    pub fn methods(mut self, methods: impl IntoIterator<Item = Method>) -> Self {
+        self.methods.extend(methods);
+        self
+    }
+
+    /// Says that only the server-sent events of these names hold the answer. An event without a name is a `message`.
+    ///
+    /// **Other events go on unscreened**, as the fields outside the paths do. An event named `error` is read all the
+    /// same, and a top-level `error` is masked in every event. Whole answers and NDJSON are read as before.
+    ///
+    /// ```
+    /// use tower_guardrails::Dialect;
+    ///
+    /// let dialect = Dialect::json(["question"], ["text"])?.events(["token", "final"])?;
+    /// # Ok::<(), tower_guardrails::DialectError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the dialect is not from [`json`](Self::json), or no name is given.
+    pub fn events(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, DialectError> {
+        self.json_paths("events")?.add_events(names)?;
+        Ok(self)
+    }
+
+    /// Names the path of the role in a prompt's turns. Without it, all of a prompt is the user's.
+    ///
+    /// `system` and `developer` are [`Role::System`](crate::Role::System), `assistant` and `model` are the model,
+    /// `tool` and `function` are a tool's result, and anything else is the user. Term lists and judges then skip the
+    /// system's and the model's turns, as in the providers' dialects, so **whoever writes the roles chooses what they
+    /// read**. Secrets are masked in every turn. The prompt paths outside the turns are the user's latest words.
+    ///
+    /// ```
+    /// use tower_guardrails::Dialect;
+    ///
+    /// let dialect = Dialect::json(["history[].text", "question"], ["answer"])?.role("history[].from")?;
+    /// # Ok::<(), tower_guardrails::DialectError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the dialect is not from [`json`](Self::json) or has a role already, or if the path is malformed or does not
+    /// name one value beside a prompt path.
+    pub fn role(mut self, path: &str) -> Result<Self, DialectError> {
+        self.json_paths("role")?.set_role(path)?;
+        Ok(self)
+    }
+
+    fn json_paths(&mut self, option: &str) -> Result<&mut Paths, DialectError> {
+        match &mut self.format {
+            Format::Http(Codec::Paths(paths)) => Ok(Arc::make_mut(paths)),
+            _ => Err(Paths::needed_for(option)),
+        }
+    }
+
+    pub(super) fn takes(&self, method: &Method) -> bool {
+        self.methods.is_empty() || self.methods.contains(method)
+    }
+
     /// Whether it is bound to this path, which is in normal form.
     pub(super) fn is_at(&self, path: &str) -> bool {
         self.paths.iter().any(|pattern| fits_pattern(path, pattern))
@@ -137,6 +218,7 @@ impl Dialect {
         Self {
             format: Format::Http(codec),
             paths: Vec::new(),
+            methods: Vec::new(),
         }
     }
 }
@@ -153,6 +235,7 @@ impl fmt::Debug for Dialect {
         f.debug_struct("Dialect")
             .field("name", &name)
             .field("at", &self.paths)
+            .field("methods", &self.methods)
             .finish()
     }
 }

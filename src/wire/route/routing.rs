@@ -97,6 +97,9 @@ impl Routing {
         let bound = self.dialects.iter().filter(|it| it.is_at(&request.path));
         let unbound = self.dialects.iter().filter(|it| it.paths.is_empty());
         for dialect in bound.chain(unbound) {
+            if !dialect.takes(request.method) {
+                continue;
+            }
             match &dialect.format {
                 #[cfg(feature = "grpc")]
                 Format::Grpc(methods) => match methods.find(request.written_path) {
