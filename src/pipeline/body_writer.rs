@@ -115,7 +115,8 @@ impl BodyWriter {
 
     /// Awaits `work`, with a keep-alive whenever the stream has been quiet for the policy's interval.
     pub(super) async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let Some(interval) = self.call.limits().keep_alive() else {
+        let interval = self.call.limits().keep_alive();
+        let Some(interval) = interval.filter(|_| !self.call.is_in_process) else {
             return work.await;
         };
         let mut work = pin!(work);

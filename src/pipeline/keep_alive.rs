@@ -101,6 +101,13 @@ impl Wait<'_> {
         is_done: bool,
     ) -> Poll<Option<(response::Parts, Framing)>> {
         let call = self.call;
+        if call.is_in_process {
+            return if is_done {
+                Poll::Ready(None)
+            } else {
+                Poll::Pending
+            };
+        }
         let known_framing = lock(&self.pending_head)
             .as_ref()
             .map(|(_, framing)| *framing);
