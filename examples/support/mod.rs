@@ -40,6 +40,15 @@ pub(crate) async fn echo(Json(request): Json<Value>) -> Response {
     Sse::new(futures_util::stream::iter(events)).into_response()
 }
 
+/// Starts the echo provider on loopback, with no guardrails, and gives its base URL.
+pub(crate) async fn start_provider() -> std::io::Result<String> {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let base = format!("http://{}/v1", listener.local_addr()?);
+    let app = axum::Router::new().route("/v1/chat/completions", axum::routing::post(echo));
+    tokio::spawn(axum::serve(listener, app).into_future());
+    Ok(base)
+}
+
 /// A whole Chat Completions answer.
 pub(crate) fn completion(text: &str) -> Value {
     envelope(
