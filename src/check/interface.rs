@@ -135,8 +135,10 @@ pub(crate) trait Check: Send + Sync {
 pub(crate) enum Work {
     Done(Checked),
     /// For a check that asks a model or the application.
-    Pending(BoxFuture<'static, Result<Finish, BoxError>>),
+    Pending(Pending),
 }
+
+pub(crate) type Pending = BoxFuture<'static, Result<Finish, BoxError>>;
 
 /// Relates what a check was told to the transcript, which has not changed meanwhile.
 pub(crate) type Finish = Box<dyn FnOnce(&Transcript) -> Result<Checked, BoxError> + Send>;

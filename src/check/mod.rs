@@ -15,7 +15,9 @@ mod terms;
 mod tools;
 
 pub(crate) use custom::{Custom, content_of};
-pub(crate) use interface::{Check, Checked, Context, LiveMode, Phase, Streaming, Withhold, Work};
+pub(crate) use interface::{
+    Check, Checked, Context, LiveMode, Pending, Phase, Streaming, Withhold, Work,
+};
 pub(crate) use live::{LiveCheck, TextId};
 
 pub(crate) use placeholders::restore::Restore;

@@ -74,8 +74,15 @@ pub(super) async fn screen_request<E>(
     let findings = std::mem::take(&mut screened.findings);
     let is_edited = screened.transcript.is_edited();
     let shared = call.clone();
-    let mut text = offload(size, move || {
-        if shared.policy.a_judge_sees_prompt() {
+    let keeps_conversation = call.policy.a_judge_sees_prompt();
+    // Otherwise the transcript is only freed, which is far quicker than reading it.
+    let work = if is_edited || keeps_conversation {
+        size
+    } else {
+        size / 16
+    };
+    let mut text = offload(work, move || {
+        if keeps_conversation {
             shared.set_conversation(conversation(&shared.policy, &screened.transcript));
         }
         request_text::write(&shared, screened.transcript)

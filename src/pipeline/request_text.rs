@@ -40,6 +40,8 @@ pub(super) fn read(call: &Call, text: RequestText) -> Result<Box<Transcript>, Un
     if let Some(query) = text.query {
         transcript.add(Event::of_query(&query));
     }
+    // Here, a large one is on a blocking thread already.
+    transcript.finish();
     Ok(transcript)
 }
 

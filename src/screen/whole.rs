@@ -1,5 +1,6 @@
 //! Runs checks on a complete prompt or answer.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,9 +8,9 @@ use bytes::Bytes;
 use tower::BoxError;
 
 use super::plan::{CheckRef, Checks};
-use crate::check::{Checked, Context, Phase, Placeholders, Work};
+use crate::check::{Checked, Context, Pending, Phase, Placeholders, Work};
 use crate::finding::{Finding, Rank, strictest};
-use crate::io::offload::offload;
+use crate::io::offload::{LARGE, offload};
 use crate::meter;
 use crate::place::Place;
 use crate::transcript::Transcript;
@@ -32,7 +33,12 @@ pub(crate) struct Screened {
 
 pub(crate) async fn screen(checks: &Checks, transcript: Box<Transcript>) -> Screened {
     let start = Instant::now();
-    let mut screened = offload(transcript.size(), move || Screened::new(transcript)).await;
+    let unfinished = if transcript.is_finished() {
+        0
+    } else {
+        transcript.size()
+    };
+    let mut screened = offload(unfinished, move || Screened::new(transcript)).await;
     // The time that judges take is measured on its own.
     let (early, judges) = checks.list.split_at(
         checks
@@ -97,53 +103,75 @@ impl Screened {
         self.transcript.render(hints)
     }
 
-    pub(super) async fn run_all(mut self, cx: &Context, checks: &[CheckRef]) -> Self {
-        for check in checks {
-            let is_needless = match strictest(&self.findings) {
-                Some(Rank::Deny) if cx.locates => check.phase() == Phase::Judge,
-                Some(Rank::Deny) => check.phase() > Phase::Rules,
-                Some(Rank::Retry) => check.phase() == Phase::Judge,
-                _ => false,
-            };
-            let is_barred =
-                self.is_unmasked && matches!(check.phase(), Phase::Detect | Phase::Judge);
-            if !is_needless && !is_barred {
-                self = self.run(cx, check).await;
+    pub(super) async fn run_all(mut self, cx: &Context, mut checks: &[CheckRef]) -> Self {
+        while !checks.is_empty() {
+            let size = self.transcript.size();
+            let waiting;
+            if size < LARGE {
+                waiting = self.run_until_one_waits(cx, checks);
+            } else {
+                let (cx, checks) = (cx.clone(), checks.to_vec());
+                (self, waiting) = Box::pin(offload(size, move || {
+                    let waiting = self.run_until_one_waits(&cx, &checks);
+                    (self, waiting)
+                }))
+                .await;
             }
+            let Some((position, pending)) = waiting else {
+                break;
+            };
+            self = Box::pin(self.wait_for(cx, &checks[position], pending)).await;
+            checks = &checks[position + 1..];
         }
         self
     }
 
-    async fn run(mut self, cx: &Context, check: &CheckRef) -> Self {
-        let size = self.transcript.size();
-        let (mut shared_cx, shared_check) = (cx.clone(), check.clone());
-        if self.placeholders.is_some() {
-            shared_cx.placeholders.clone_from(&self.placeholders);
-        }
-        let (mut screened, pending) = offload(size, move || {
-            match shared_check.run(&shared_cx, &self.transcript) {
-                Work::Done(checked) => {
-                    self.accept(&shared_cx, &shared_check, Ok(checked));
-                    (self, None)
-                }
-                Work::Pending(pending) => (self, Some(pending)),
+    /// Gives the position and the work of the first check that is not done at once.
+    fn run_until_one_waits(
+        &mut self,
+        cx: &Context,
+        checks: &[CheckRef],
+    ) -> Option<(usize, Pending)> {
+        for (position, check) in checks.iter().enumerate() {
+            if self.skips(cx, check.phase()) {
+                continue;
             }
-        })
-        .await;
-        let Some(pending) = pending else {
-            return screened;
-        };
+            let mut cx = Cow::Borrowed(cx);
+            if self.placeholders.is_some() {
+                cx.to_mut().placeholders.clone_from(&self.placeholders);
+            }
+            match check.run(&cx, &self.transcript) {
+                Work::Done(checked) => self.accept(&cx, check, Ok(checked)),
+                Work::Pending(pending) => return Some((position, pending)),
+            }
+        }
+        None
+    }
+
+    /// Whether a phase can no longer change the outcome, or would show a model what should have been hidden.
+    fn skips(&self, cx: &Context, phase: Phase) -> bool {
+        if self.is_unmasked && matches!(phase, Phase::Detect | Phase::Judge) {
+            return true;
+        }
+        match strictest(&self.findings) {
+            Some(Rank::Deny) if !cx.locates => phase > Phase::Rules,
+            Some(Rank::Deny | Rank::Retry) => phase == Phase::Judge,
+            _ => false,
+        }
+    }
+
+    async fn wait_for(mut self, cx: &Context, check: &CheckRef, pending: Pending) -> Self {
         let result = match check.time_limit(cx) {
-            Some(limit) => Box::pin(tokio::time::timeout(limit, pending))
+            Some(limit) => tokio::time::timeout(limit, pending)
                 .await
                 .unwrap_or_else(|late| Err(late.into())),
             None => pending.await,
         };
         let (cx, check) = (cx.clone(), check.clone());
-        offload(size, move || {
-            let checked = result.and_then(|finish| finish(&screened.transcript));
-            screened.accept(&cx, &check, checked);
-            screened
+        offload(self.transcript.size(), move || {
+            let checked = result.and_then(|finish| finish(&self.transcript));
+            self.accept(&cx, &check, checked);
+            self
         })
         .await
     }

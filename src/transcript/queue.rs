@@ -51,6 +51,7 @@ pub(crate) struct Transcript {
     pub(super) runs: Vec<Vec<LaneId>>,
     /// The tools behind the results among texts that came without a body.
     pub(super) given_tools: BTreeMap<LaneId, Arc<str>>,
+    pub(super) is_finished: bool,
     size: usize,
     text_len: usize,
     part_count: usize,
@@ -69,6 +70,7 @@ impl Transcript {
             continuing: BTreeMap::new(),
             runs: Vec::new(),
             given_tools: BTreeMap::new(),
+            is_finished: false,
             size: 0,
             text_len: 0,
             part_count: 0,

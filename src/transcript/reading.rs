@@ -16,6 +16,9 @@ const MANY_TEXTS: usize = 5000;
 impl Transcript {
     /// Says that no event will follow, and finds the copies and the runs of adjacent blocks.
     pub(crate) fn finish(&mut self) {
+        if std::mem::replace(&mut self.is_finished, true) {
+            return;
+        }
         self.find_copies();
         // Each choice's first block, as long as its run can go on.
         let mut open: BTreeMap<u64, LaneId> = BTreeMap::new();
@@ -42,6 +45,10 @@ impl Transcript {
             }
         }
         self.runs = runs.into_values().collect();
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.is_finished
     }
 
     pub(super) fn originals(&self) -> impl Iterator<Item = (LaneId, &Lane)> {

@@ -105,8 +105,15 @@ impl Placeholders {
     pub(crate) fn find_in(&self, text: &str) -> Found<'_> {
         let bytes = text.as_bytes();
         let mut found = Found::default();
+        // Each prefix has a `_` within this many bytes, so only the text before one, and the very end, is tried.
+        let reach = self.prefixes.iter().map(String::len).max().unwrap_or(0) + MAX_BACKSLASHES;
+        let mut underscore = 0;
         let mut at = 0;
         while at < bytes.len() {
+            if underscore <= at {
+                underscore = memchr::memchr(b'_', &bytes[at..]).map_or(bytes.len(), |it| at + it);
+                at = at.max(underscore.saturating_sub(reach));
+            }
             let mut length = 1;
             for prefix in &self.prefixes {
                 let digits = match match_prefix(prefix.as_bytes(), &bytes[at..]) {
