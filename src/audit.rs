@@ -153,22 +153,22 @@ impl AuditEvent {
     pub(crate) fn trace(&self) {
         tracing::info!(
             target: "tower_guardrails::audit",
-            correlation_id = ?self.correlation_id,
+            correlation_id = self.correlation_id.as_str(),
             configuration = self.configuration,
-            caller = self.caller.as_ref().map(tracing::field::debug),
+            caller = self.caller.as_deref(),
             stage = self.stage.as_str(),
-            guardrail = ?self.guardrail,
+            guardrail = self.guardrail.as_str(),
             outcome = self.outcome.as_str(),
-            list = self.list.as_ref().map(tracing::field::debug),
+            list = self.list.as_deref(),
             terms = (!self.terms.is_empty()).then_some(tracing::field::debug(&self.terms)),
             missing = (!self.missing.is_empty()).then_some(tracing::field::debug(&self.missing)),
             rules = (!self.rules.is_empty()).then_some(tracing::field::debug(&self.rules)),
             kinds = (!self.kinds.is_empty()).then_some(tracing::field::debug(&self.kinds)),
-            tool = self.tool.as_ref().map(tracing::field::debug),
+            tool = self.tool.as_deref(),
             hosts = (!self.hosts.is_empty()).then_some(tracing::field::debug(&self.hosts)),
             approval_id = self.approval_id.as_deref(),
             usage = (!self.usage.is_empty()).then_some(tracing::field::debug(&self.usage)),
-            provider_request_id = self.provider_request_id.as_ref().map(tracing::field::debug),
+            provider_request_id = self.provider_request_id.as_deref(),
         );
     }
 }

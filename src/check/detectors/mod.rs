@@ -132,7 +132,12 @@ async fn ask(cx: &Context, mut job: Job) -> Job {
     }
     if let Some(why) = &job.failure {
         let correlation_id = cx.policy.context.correlation_id();
-        tracing::warn!(?correlation_id, detector = ?settings.name, ?why, "a detector did not check");
+        tracing::warn!(
+            correlation_id,
+            detector = settings.name.as_str(),
+            why = why.as_str(),
+            "a detector did not check"
+        );
     }
     job
 }

@@ -61,9 +61,9 @@ pub(super) async fn ask(
         Err(why) => {
             let correlation_id = cx.policy.context.correlation_id();
             tracing::warn!(
-                ?correlation_id,
+                correlation_id,
                 side = question.side,
-                ?why,
+                why = why.as_str(),
                 "a judge did not check"
             );
         }

@@ -52,7 +52,7 @@ impl<E> Server<E> {
         let has_arrived = matches!(sent, Ok(Ok(response)) if response.status().is_success());
         if !has_arrived {
             let correlation_id = call.policy.context.correlation_id();
-            tracing::warn!(?correlation_id, "the server did not take a refusal");
+            tracing::warn!(correlation_id, "the server did not take a refusal");
         }
         has_arrived
     }
