@@ -5,18 +5,16 @@ use std::path::Path;
 
 use super::error::PolicyError;
 use super::oddities::{has_bullet, has_number};
+use super::sheet::{Row, Sheet, UNCLOSED_QUOTE};
+pub(super) use super::sheet::{SEPARATORS, is_comment, unquoted};
 use super::written_terms::{TermFile, WrittenTerm};
 
 /// More rows than this above a single column's header are terms, whatever follows them.
 const MAX_TITLE_ROWS: usize = 3;
-/// In the order in which they are tried. Commas come last, since cells of the other two may hold them unquoted.
-pub(super) const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 
 /// `fallback` are the separators that make several columns in a file without a header.
 pub(super) fn read(path: &Path, text: &str, fallback: &[u8]) -> Result<TermFile, PolicyError> {
-    // A text holds no NUL, so this last row is missing only if a quote swallowed it.
-    let text = format!("{text}\n\0");
-    let tables = SEPARATORS.map(|separator| Table::parse(path, &text, separator));
+    let tables = SEPARATORS.map(|separator| Table::parse(path, text, separator));
     let first_header = tables
         .iter()
         .filter_map(|table| Some((table, table.header()?)))
@@ -51,37 +49,7 @@ pub(super) fn is_term_heading(cell: &str) -> bool {
     cell.eq_ignore_ascii_case("term")
 }
 
-pub(super) fn is_comment(line: &str) -> bool {
-    line.trim_start()
-        .strip_prefix('#')
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
-}
-
-/// Spreadsheets quote a cell with a comma even in a text file, and people put a space before a quoted cell.
-pub(super) fn unquoted(cell: &str) -> String {
-    match cell
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
-    {
-        Some(inner) if !inner.replace("\"\"", "").contains('"') => {
-            inner.replace("\"\"", "\"").trim().to_owned()
-        }
-        _ => cell.to_owned(),
-    }
-}
-
-struct Row<'a> {
-    line: usize,
-    /// Its first line.
-    written: &'a str,
-    cells: Vec<String>,
-}
-
 impl Row<'_> {
-    fn filled(&self) -> impl Iterator<Item = usize> {
-        (0..self.cells.len()).filter(|&column| !self.cells[column].is_empty())
-    }
-
     fn term_column(&self) -> Option<usize> {
         self.cells.iter().position(|cell| is_term_heading(cell))
     }
@@ -98,48 +66,26 @@ struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    /// `text` ends in a row that holds a NUL.
     fn parse(path: &'a Path, text: &'a str, separator: u8) -> Self {
-        let mut table = Self {
-            path,
-            separator,
-            rows: Vec::new(),
-            unclosed_quote: None,
-        };
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        for record in reader.records().flatten() {
-            let (start, line) = record
-                .position()
-                .map_or((0, 1), |it| (it.byte() as usize, it.line() as usize));
-            // The position stands before the empty lines that the reader skipped.
-            let written = text[start..].trim_start_matches('\n');
-            let line = line + (text.len() - start - written.len());
-            if record.as_slice().contains('\0') {
-                if record.as_slice() != "\0" {
-                    table.unclosed_quote = Some(line);
-                }
-                break;
+        let sheet = Sheet::parse(text, separator);
+        let mut rows = Vec::new();
+        for mut row in sheet.rows {
+            for cell in &mut row.cells {
+                *cell = unquoted(cell.trim());
             }
-            let first_line = written.lines().next().unwrap_or_default();
-            let row = Row {
-                line,
-                written: first_line,
-                cells: record.iter().map(|cell| unquoted(cell.trim())).collect(),
-            };
-            let is_hint = line == 1 && first_line.len() == 5 && first_line.starts_with("sep=");
-            if !is_comment(first_line)
+            if !is_comment(row.written)
                 && !is_comment(&row.cells[0])
-                && !is_hint
                 && row.filled().next().is_some()
             {
-                table.rows.push(row);
+                rows.push(row);
             }
         }
-        table
+        Self {
+            path,
+            separator,
+            rows,
+            unclosed_quote: sheet.unclosed_quote,
+        }
     }
 
     /// The first row with a `term` cell, if it has other cells too.
@@ -189,8 +135,7 @@ impl<'a> Table<'a> {
 
     fn check_quotes(&self) -> Result<(), PolicyError> {
         if let Some(line) = self.unclosed_quote {
-            let message = "a quote is never closed, which would hide the rows after it; close it or remove it";
-            return Err(PolicyError::in_file(self.path, Some(line), message));
+            return Err(PolicyError::in_file(self.path, Some(line), UNCLOSED_QUOTE));
         }
         Ok(())
     }
