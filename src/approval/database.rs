@@ -1,5 +1,6 @@
 //! Opens the database of a `SqlStore`. No error quotes a URL, which may hold a password.
 
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,11 +12,14 @@ use tokio::time::{Instant, sleep, timeout};
 use tower::BoxError;
 
 /// A released migration must never change: its checksum is in every store.
-const MIGRATIONS: &[(i64, &str, &str)] = &[(
-    1,
-    "suspended calls",
-    include_str!("migrations/1_suspended_calls.sql"),
-)];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (
+        1,
+        "suspended calls",
+        include_str!("migrations/1_suspended_calls.sql"),
+    ),
+    (2, "reviews", include_str!("migrations/2_reviews.sql")),
+];
 /// How long a database that is down keeps a call waiting.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 /// The same for one that is locked, or falls silent in the middle of a statement.
@@ -25,21 +29,71 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) async fn open_and_migrate(url: &str) -> Result<AnyPool, BoxError> {
     let pool = open(url).await?;
-    let is_sqlite = sqlite_path(url).is_some();
-    let mut migrated = in_time(migrator().run(&pool)).await;
-    // SQLite has no lock for migrations, so the loser of two starts at once looks again.
-    if migrated.is_err() && is_sqlite {
-        migrated = in_time(migrator().run(&pool)).await;
+    match migrate(&pool).await {
+        Ok(()) => {}
+        // A reader or a role that does not own the table can keep a store at its first version.
+        Err(error) if error.is::<Unfinished>() => tracing::warn!(
+            %error, "the store cannot record reviewers and notes until a later start or decision has migrated it"
+        ),
+        Err(error) => {
+            close(&pool).await;
+            return Err(format!("its schema cannot be set up: {error}").into());
+        }
     }
-    if let Err(error) = migrated {
-        // On PostgreSQL, a failed migration keeps its lock for as long as its connection lives.
-        close(&pool).await;
-        return Err(format!("its schema cannot be set up: {error}").into());
-    }
-    if is_sqlite {
+    if is_sqlite(&pool) {
         use_write_ahead_log(&pool).await;
     }
     Ok(pool)
+}
+
+/// A migration failed that calls can do without.
+#[derive(Debug)]
+struct Unfinished(BoxError);
+
+impl fmt::Display for Unfinished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Unfinished {}
+
+pub(super) async fn migrate(pool: &AnyPool) -> Result<(), BoxError> {
+    migrate_to(pool, 1).await?;
+    if let Err(error) = migrate_to(pool, 2).await {
+        return Err(Unfinished(error).into());
+    }
+    Ok(())
+}
+
+async fn migrate_to(pool: &AnyPool, version: i64) -> Result<(), BoxError> {
+    let mut connection = pool.acquire().await?;
+    let migrator = migrator();
+    let mut migrated = in_time(migrator.run_direct(Some(version), &mut *connection, false)).await;
+    // SQLite has no lock for migrations, so the loser of two starts at once looks again.
+    if migrated.is_err() && is_sqlite(pool) {
+        migrated = in_time(migrator.run_direct(Some(version), &mut *connection, false)).await;
+    }
+    if migrated.is_err() {
+        // On PostgreSQL, a failed migration keeps its lock for as long as its connection lives.
+        drop(connection.detach());
+    }
+    migrated
+}
+
+/// Whether the second migration has run. The catalogue tells even a role that may read nothing but the calls.
+pub(super) async fn has_reviews(pool: &AnyPool) -> Result<bool, BoxError> {
+    let sql = if is_sqlite(pool) {
+        "SELECT count(*) FROM pragma_table_info('guardrails_suspended_calls') WHERE name = 'note'"
+    } else {
+        "SELECT count(*) FROM pg_attribute \
+         WHERE attrelid = to_regclass('guardrails_suspended_calls') AND attname = 'note'"
+    };
+    Ok(in_time(sqlx::query_scalar::<_, i64>(sql).fetch_one(pool)).await? > 0)
+}
+
+fn is_sqlite(pool: &AnyPool) -> bool {
+    pool.connect_options().database_url.scheme() == "sqlite"
 }
 
 #[cfg(feature = "cli")]

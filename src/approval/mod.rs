@@ -3,13 +3,19 @@
 mod boxed;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
+#[cfg(feature = "cli")]
+mod reviews;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 mod store;
 mod suspended;
 
 pub use boxed::BoxApprovalStore;
+#[cfg(feature = "cli")]
+pub(crate) use reviews::{Listing, MAX_NOTE, MAX_REVIEWER, Review, Signature};
 
+#[cfg(feature = "cli")]
+pub(crate) use sql::Damaged;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use sql::SqlStore;
 pub use store::ApprovalStore;

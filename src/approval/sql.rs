@@ -25,7 +25,7 @@ use super::suspended::{Decision, SuspendedCall, unix_secs};
 /// ```
 #[derive(Clone)]
 pub struct SqlStore {
-    pool: AnyPool,
+    pub(super) pool: AnyPool,
 }
 
 impl SqlStore {
@@ -67,6 +67,26 @@ impl SqlStore {
         database::sqlite_path(url)
     }
 
+    /// Decides a pending call in a store that has the columns for it.
+    pub(super) async fn record_decision(
+        &self,
+        id: &str,
+        decision: Decision,
+        reviewer: Option<&str>,
+        note: Option<&str>,
+    ) -> Result<bool, BoxError> {
+        let sql = "UPDATE guardrails_suspended_calls \
+                   SET decision = $1, decided = $2, reviewer = nullif($3, ''), note = nullif($4, '') \
+                   WHERE id = $5 AND decision IS NULL AND expires > $2";
+        let query = sqlx::query(sql)
+            .bind(word(decision))
+            .bind(now())
+            .bind(reviewer.unwrap_or_default())
+            .bind(note.unwrap_or_default())
+            .bind(id);
+        Ok(in_time(query.execute(&self.pool)).await?.rows_affected() == 1)
+    }
+
     async fn purge(&self) -> Result<(), BoxError> {
         let query =
             sqlx::query("DELETE FROM guardrails_suspended_calls WHERE expires <= $1").bind(now());
@@ -75,14 +95,31 @@ impl SqlStore {
     }
 }
 
-fn now() -> i64 {
+fn word(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Approved => "approved",
+        Decision::Denied => "denied",
+    }
+}
+
+pub(super) fn now() -> i64 {
     unix_secs(SystemTime::now()).into()
 }
 
+/// The error of a record that cannot be read. serde's own could quote it.
+#[derive(Debug)]
+pub(crate) struct Damaged;
+
+impl fmt::Display for Damaged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a saved call is damaged")
+    }
+}
+
+impl std::error::Error for Damaged {}
+
 fn parse((record, decision): (String, Option<String>)) -> Result<SuspendedCall, BoxError> {
-    // serde's own message could quote the record.
-    let call: SuspendedCall =
-        serde_json::from_str(&record).map_err(|_| "a saved call is damaged")?;
+    let call: SuspendedCall = serde_json::from_str(&record).map_err(|_| Damaged)?;
     Ok(match decision.as_deref() {
         None => call,
         Some("approved") => call.with_decision(Decision::Approved),
@@ -123,13 +160,12 @@ impl ApprovalStore for SqlStore {
     }
 
     async fn decide(&self, id: &str, decision: Decision) -> Result<bool, BoxError> {
+        if database::has_reviews(&self.pool).await? {
+            return self.record_decision(id, decision, None, None).await;
+        }
         let sql = "UPDATE guardrails_suspended_calls SET decision = $1 \
                    WHERE id = $2 AND decision IS NULL AND expires > $3";
-        let word = match decision {
-            Decision::Approved => "approved",
-            Decision::Denied => "denied",
-        };
-        let query = sqlx::query(sql).bind(word).bind(id).bind(now());
+        let query = sqlx::query(sql).bind(word(decision)).bind(id).bind(now());
         Ok(in_time(query.execute(&self.pool)).await?.rows_affected() == 1)
     }
 }

@@ -7,7 +7,7 @@ use humantime::format_rfc3339_seconds;
 use tower::BoxError;
 
 use super::messages::warn;
-use crate::approval::{ApprovalStore, Decision, SqlStore, SuspendedCall};
+use crate::approval::{ApprovalStore, Decision, Review, Signature, SqlStore, SuspendedCall};
 use crate::policy::printable;
 use crate::text::{Text, TextKind};
 use crate::verdict::Hint;
@@ -16,7 +16,7 @@ use crate::verdict::Hint;
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  guardrails approvals --store sqlite:approvals.db list\n  \
-                        guardrails approvals --store postgres://reviewer@db/guardrails approve ID"
+                        guardrails approvals --store postgres://reviewer@db/guardrails approve ID --reviewer Anna --note 'Within the terms'"
 )]
 pub(super) struct Approvals {
     /// The store that `serve --store` writes: sqlite:PATH or postgres://… [required]
@@ -35,12 +35,23 @@ enum Action {
         #[arg(long, value_name = "N", default_value_t = 1000)]
         limit: usize,
     },
-    /// Show a call's findings and its masked prompt and answer
+    /// Show a call's findings, its masked prompt and answer, and who decided it
     Show { id: String },
     /// Lift the findings that `show` prints
-    Approve { id: String },
+    Approve(Deciding),
     /// Block the call
-    Deny { id: String },
+    Deny(Deciding),
+}
+
+#[derive(Args)]
+struct Deciding {
+    id: String,
+    /// Who decides, for the record
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// Why, for the record; the caller is not told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
 }
 
 impl Approvals {
@@ -66,9 +77,12 @@ impl Approvals {
 async fn act(store: &SqlStore, action: Action) -> Result<Vec<String>, BoxError> {
     Ok(match action {
         Action::List { limit } => list(store, limit).await?,
-        Action::Show { id } => show(&get(store, &id).await?),
-        Action::Approve { id } => vec![decide(store, &id, Decision::Approved).await?],
-        Action::Deny { id } => vec![decide(store, &id, Decision::Denied).await?],
+        Action::Show { id } => {
+            let call = get(store, &id).await?;
+            show(&call, &store.review(call.id()).await?)
+        }
+        Action::Approve(deciding) => vec![decide(store, deciding, Decision::Approved).await?],
+        Action::Deny(deciding) => vec![decide(store, deciding, Decision::Denied).await?],
     })
 }
 
@@ -92,12 +106,31 @@ async fn get(store: &SqlStore, id: &str) -> Result<SuspendedCall, BoxError> {
     }
 }
 
-async fn decide(store: &SqlStore, id: &str, decision: Decision) -> Result<String, BoxError> {
-    if store.decide(id.trim(), decision).await? {
+async fn decide(
+    store: &SqlStore,
+    deciding: Deciding,
+    decision: Decision,
+) -> Result<String, BoxError> {
+    let id = deciding.id.trim();
+    let signature = Signature::new(
+        &deciding.reviewer.unwrap_or_default(),
+        &deciding.note.unwrap_or_default(),
+    )?;
+    if store.decide_signed(id, decision, &signature).await? {
         return Ok(format!("{id} is {}.", state(Some(decision))));
     }
-    let earlier = get(store, id).await?.decision();
-    Err(format!("{id} is already {}", state(earlier)).into())
+    let mut message = format!(
+        "{id} is already {}",
+        state(get(store, id).await?.decision())
+    );
+    let review = store.review(id).await?;
+    if let Some(reviewer) = review.signature.reviewer {
+        message += &format!(", by {reviewer}");
+    }
+    if let Some(time) = review.time {
+        message += &format!(", at {}", format_rfc3339_seconds(time));
+    }
+    Err(message.into())
 }
 
 fn state(decision: Option<Decision>) -> &'static str {
@@ -123,7 +156,7 @@ fn summary(call: &SuspendedCall) -> String {
     )
 }
 
-fn show(call: &SuspendedCall) -> Vec<String> {
+fn show(call: &SuspendedCall, review: &Review) -> Vec<String> {
     let context = call.context();
     let mut configurations = Vec::new();
     if let Some(own) = context.configuration() {
@@ -141,6 +174,18 @@ fn show(call: &SuspendedCall) -> Vec<String> {
         format!("Correlation id:  {}", context.correlation_id()),
         format!("Configurations:  {}", configurations.join(", ")),
     ];
+    if let Some(time) = review.time {
+        lines.push(format!("Decided:         {}", format_rfc3339_seconds(time)));
+    }
+    if let Some(reviewer) = &review.signature.reviewer {
+        lines.push(format!("Reviewer:        {reviewer}"));
+    }
+    section(
+        &mut lines,
+        "Note",
+        review.signature.note.as_slice(),
+        |note| behind_bar(note),
+    );
     section(&mut lines, "Findings", call.findings(), finding);
     section(&mut lines, "Prompt", call.prompt(), text);
     let tool_calls: Vec<_> = call.tool_calls().collect();
@@ -195,11 +240,13 @@ fn tool_call((name, arguments): &(&str, &str)) -> Vec<String> {
     quoted(&format!("call to {name}"), arguments)
 }
 
-/// Every line of the text stands behind a bar, so that it cannot pose as a heading.
 fn quoted(heading: &str, text: &str) -> Vec<String> {
     let mut lines = vec![format!("  {heading}:")];
-    for line in text.lines() {
-        lines.push(format!("  | {line}"));
-    }
+    lines.extend(behind_bar(text));
     lines
+}
+
+/// Every line of the text stands behind a bar, so that it cannot pose as a heading.
+fn behind_bar(text: &str) -> Vec<String> {
+    text.lines().map(|line| format!("  | {line}")).collect()
 }

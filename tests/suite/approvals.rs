@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tower::BoxError;
-use tower_guardrails::{ApprovalStore, Decision, Stage, SuspendedCall};
+use tower_guardrails::{ApprovalStore, BoxApprovalStore, Decision, Stage, SuspendedCall};
 
 use crate::support::*;
 
@@ -265,4 +265,50 @@ async fn an_expired_approval_is_refused_even_if_the_store_keeps_it() {
             code
         );
     }
+}
+
+#[tokio::test]
+async fn a_boxed_store_does_all_that_the_store_does() {
+    let store = BoxApprovalStore::new(Memory::default());
+    scenarios(&store, &store.clone()).await;
+}
+
+/// It panics before it has made a future, or inside one.
+#[derive(Clone)]
+struct Panicking;
+
+impl ApprovalStore for Panicking {
+    fn insert(&self, call: SuspendedCall) -> impl Future<Output = Result<(), BoxError>> + Send {
+        assert!(call.id().is_empty(), "Marzipan");
+        std::future::ready(Ok(()))
+    }
+
+    async fn get(&self, _: &str) -> Result<Option<SuspendedCall>, BoxError> {
+        panic!("Marzipan")
+    }
+
+    async fn pending(&self, _: usize) -> Result<Vec<SuspendedCall>, BoxError> {
+        panic!("Marzipan")
+    }
+
+    async fn decide(&self, _: &str, _: Decision) -> Result<bool, BoxError> {
+        panic!("Marzipan")
+    }
+}
+
+#[tokio::test]
+async fn a_panic_in_a_store_is_a_failed_check() {
+    let world = replica(&Panicking, &[]);
+    let suspended = world.answered(Chat.whole("refund")).await;
+    let repeated = world
+        .send(Chat.ask("Hello", false).header(TICKET, "abc"))
+        .await;
+    for reply in [suspended, repeated] {
+        assert!(reply.code() == NOT_CHECKED && !reply.body.contains("Marzipan"));
+    }
+    assert_eq!(world.answered(Chat.whole("fine")).await.status, 200);
+    let boxed = BoxApprovalStore::new(Panicking);
+    assert!(
+        boxed.pending(1).await.is_err() && boxed.decide("abc", Decision::Denied).await.is_err()
+    );
 }

@@ -286,3 +286,148 @@ async fn a_locked_postgres_table_keeps_no_call_waiting_for_good() {
         NOT_CHECKED
     );
 }
+
+/// Decides a pending call twice at the command line.
+#[cfg(feature = "cli")]
+fn the_first_decision_is_on_record(url: &str, id: &str) {
+    let run = |arguments: &[&str]| {
+        crate::command::guardrails(&[&["approvals", "--store", url], arguments].concat(), b"")
+    };
+    let (status, waiting, said) = run(&["show", id]);
+    assert!(status == 0 && !waiting.contains("Decided"), "{said}");
+    let (status, _, said) = run(&["deny", id, "--note", &"a".repeat(4001)]);
+    assert!(status == 2 && said.contains("4000 characters"), "{said}");
+    let note = "- 100% '; --\nState: \u{1b}[2Jdenied";
+    let (status, _, said) = run(&["approve", id, "--reviewer", "Zoë O'Neill", "--note", note]);
+    assert_eq!(status, 0, "{said}");
+    let (status, _, said) = run(&["deny", id, "--reviewer", "Late", "--note", "Too late"]);
+    assert!(
+        status == 2 && said.contains("already approved, by Zoë O'Neill, at 2"),
+        "{said}"
+    );
+    let (_, shown, _) = run(&["show", id]);
+    let record =
+        "Reviewer:        Zoë O'Neill\n\nNote\n  | - 100% '; --\n  | State: \\u{1b}[2Jdenied\n";
+    assert!(
+        shown.contains(record) && shown.contains("\nDecided:         2"),
+        "{shown}"
+    );
+}
+
+#[cfg(feature = "cli")]
+#[tokio::test]
+async fn a_decision_migrates_a_sqlite_store_of_the_first_release() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("calls.db");
+    std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
+    let url = format!("sqlite:{}", file.display());
+    let (_, listed, _) = crate::command::guardrails(&["approvals", "--store", &url, "list"], b"");
+    the_first_decision_is_on_record(&url, listed.split(' ').next().unwrap());
+}
+
+/// A database as the first release left it, with the calls of the SQLite fixture. Gives the pending call's id.
+async fn postgres_of_the_first_release(url: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("calls.db");
+    std::fs::write(&file, include_bytes!("../fixtures/approvals-v1.db")).unwrap();
+    let old = sqlx::AnyPool::connect(&format!("sqlite:{}", file.display()))
+        .await
+        .unwrap();
+    let first = include_str!("../../src/approval/migrations/1_suspended_calls.sql");
+    let sql = sqlx::SqlSafeStr::into_sql_str(first);
+    let simple = sqlx::migrate::MigrationType::Simple;
+    let migration = sqlx::migrate::Migration::new(1, "suspended calls".into(), simple, sql, false);
+    let mut migrator = sqlx::migrate::Migrator::with_migrations(vec![migration]);
+    migrator.dangerous_set_table_name("guardrails_migrations");
+    let pool = sqlx::AnyPool::connect(url).await.unwrap();
+    migrator.run(&pool).await.unwrap();
+    let select =
+        "SELECT id, expires, coalesce(decision, ''), record FROM guardrails_suspended_calls";
+    let rows: Vec<(String, i64, String, String)> =
+        sqlx::query_as(select).fetch_all(&old).await.unwrap();
+    for (id, expires, decision, record) in &rows {
+        let insert = "INSERT INTO guardrails_suspended_calls VALUES ($1, $2, nullif($3, ''), $4)";
+        let query = sqlx::query(insert)
+            .bind(id)
+            .bind(expires)
+            .bind(decision)
+            .bind(record);
+        query.execute(&pool).await.unwrap();
+    }
+    rows.into_iter().find(|row| row.2.is_empty()).unwrap().0
+}
+
+async fn releases_the_first_releases_answer(store: &SqlStore, id: &str) {
+    let repeat = Chat
+        .ask("a refund?", true)
+        .header("x-guardrails-approval", id);
+    assert_eq!(
+        replica(store, &[]).send(repeat).await.text(),
+        "a refund, yes"
+    );
+}
+
+#[cfg(feature = "cli")]
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn a_postgres_store_of_the_first_release_is_migrated_by_a_start_or_a_decision() {
+    for starts_first in [true, false] {
+        let url = postgres("first_release").await;
+        let id = postgres_of_the_first_release(&url).await;
+        if starts_first {
+            SqlStore::connect(&url).await.unwrap();
+        }
+        the_first_decision_is_on_record(&url, &id);
+        releases_the_first_releases_answer(&SqlStore::connect(&url).await.unwrap(), &id).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs GUARDRAILS_POSTGRES"]
+async fn a_postgres_role_that_may_not_migrate_keeps_using_its_store() {
+    let url = postgres("not_owner").await;
+    let id = postgres_of_the_first_release(&url).await;
+    let grants = "DROP ROLE IF EXISTS guardrails_guest; CREATE ROLE guardrails_guest; \
+                  GRANT ALL ON SCHEMA public TO guardrails_guest; \
+                  GRANT ALL ON ALL TABLES IN SCHEMA public TO guardrails_guest";
+    let owner = sqlx::AnyPool::connect(&url).await.unwrap();
+    sqlx::raw_sql(grants).execute(&owner).await.unwrap();
+    let as_guest = format!("{url}?options=-c%20role%3Dguardrails_guest");
+    let store = SqlStore::connect(&as_guest).await.unwrap();
+    let notes = sqlx::query("SELECT note FROM guardrails_suspended_calls");
+    assert!(notes.fetch_all(&owner).await.is_err());
+    assert!(store.decide(&id, Decision::Approved).await.unwrap());
+    releases_the_first_releases_answer(&store, &id).await;
+    // The failed migration has left no lock.
+    SqlStore::connect(&url).await.unwrap();
+}
+
+/// The fixture's dates are moved to the year 2100. One of its calls is pending, and one was denied with a note.
+#[cfg(feature = "cli")]
+#[tokio::test]
+async fn a_store_of_the_second_format_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("calls.db");
+    std::fs::write(&file, include_bytes!("../fixtures/approvals-v2.db")).unwrap();
+    let url = format!("sqlite:{}", file.display());
+    let store = SqlStore::connect(&url).await.unwrap();
+    let [pending] = &store.pending(usize::MAX).await.unwrap()[..] else {
+        panic!("one call is pending")
+    };
+    assert_eq!(pending.prompt()[0].as_str(), "a refund?");
+    let (_, shown, _) = crate::command::guardrails(
+        &[
+            "approvals",
+            "--store",
+            &url,
+            "show",
+            "4f842df6ff7c1a14ad518d4fbe11fe14",
+        ],
+        b"",
+    );
+    let record = "Decided:         2100-01-01T00:05:00Z\nReviewer:        Legal\n\nNote\n  | Not für heute\n";
+    assert!(
+        shown.contains("denied at the prompt") && shown.contains(record),
+        "{shown}"
+    );
+}
