@@ -7,7 +7,7 @@ use clap::Args;
 use tower::BoxError;
 
 use super::call::CallFlags;
-use super::messages::warn;
+use super::messages::{warn, warnings_given};
 use crate::gateway::{Deployment, deployment_warnings};
 use crate::policy::{CallPolicy, Policy, printable};
 use crate::screen::{Plan, describe};
@@ -16,11 +16,21 @@ use crate::verdict::Stage;
 /// Validate a policy, and show what applies to a call
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  guardrails check --policy policy.toml --configuration 1 --further 2,3"
+    after_help = "Examples:\n  guardrails check --policy policy.toml --configuration 1 --further 2,3\n  \
+                  guardrails check --policy policy.toml --strict --with-store"
 )]
 pub(super) struct Check {
     #[command(flatten)]
     call: CallFlags,
+    /// Exit with 2 if there is a warning
+    #[arg(long)]
+    strict: bool,
+    /// The gateway will run with --store, so do not warn of rules that ask for approval
+    #[arg(long)]
+    with_store: bool,
+    /// The gateway will run with --trust-headers, so do not warn that nothing chooses a configuration
+    #[arg(long)]
+    with_trusted_headers: bool,
 }
 
 impl Check {
@@ -31,7 +41,12 @@ impl Check {
         }
         // A policy without providers is for layers in an application, which these do not concern.
         if !policy.snapshot().model().providers.is_empty() {
-            for warning in deployment_warnings(&policy, Deployment::default()) {
+            let deployment = Deployment {
+                has_store: self.with_store,
+                trust_headers: self.with_trusted_headers,
+                ..Deployment::default()
+            };
+            for warning in deployment_warnings(&policy, deployment) {
                 warn(&warning);
             }
         }
@@ -57,7 +72,13 @@ impl Check {
         for line in lines {
             writeln!(out, "{}", printable(&line))?;
         }
-        Ok(())
+        match warnings_given() {
+            1 if self.strict => Err("there is a warning, and --strict allows none".into()),
+            count @ 2.. if self.strict => {
+                Err(format!("there are {count} warnings, and --strict allows none").into())
+            }
+            _ => Ok(()),
+        }
     }
 }
 
