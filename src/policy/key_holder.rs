@@ -1,7 +1,6 @@
 //! Those who prove themselves by a key: the gateway's callers and the console's reviewers.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -109,7 +108,9 @@ impl Keys {
 pub(crate) fn key_digest(key: &[u8]) -> String {
     let mut hex = String::with_capacity(64);
     for byte in Sha256::digest(key) {
-        let _ = write!(hex, "{byte:02x}");
+        for half in [byte >> 4, byte & 0xf] {
+            hex.push(char::from(b"0123456789abcdef"[usize::from(half)]));
+        }
     }
     hex
 }

@@ -13,9 +13,12 @@ mod language;
 mod limits;
 mod link_rule;
 mod list_terms;
+#[cfg(feature = "models")]
 mod local_model;
 mod model;
 mod names;
+#[cfg(not(feature = "models"))]
+mod no_local_model;
 mod oddities;
 mod path_warnings;
 mod pattern;
@@ -40,6 +43,9 @@ mod trust;
 mod validate;
 mod warnings;
 mod written_terms;
+
+#[cfg(not(feature = "models"))]
+use no_local_model as local_model;
 
 pub(crate) use call_policy::{BoundToolRule, CallPolicy, FilterRule, List};
 pub(crate) use detector::{CompiledDetector, DetectorSettings, Found};
