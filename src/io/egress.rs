@@ -65,12 +65,16 @@ fn proxy_in(name: &str) -> String {
 }
 
 /// The proxy that is handed a server's requests themselves. For HTTPS a proxy only carries a tunnel.
-pub(super) fn relay_for(server: &Uri) -> Option<Intercept> {
+fn relay_for(server: &Uri) -> Option<Intercept> {
     let proxies = PROXIES.as_ref()?;
     if server.scheme() != Some(&Scheme::HTTP) {
         return None;
     }
     proxies.intercept(server)
+}
+
+pub(super) fn is_relayed(server: &Uri) -> bool {
+    relay_for(server).is_some()
 }
 
 /// What such a request needs as its `Proxy-Authorization`.
@@ -85,13 +89,13 @@ pub(super) struct Egress {
     tls: Arc<ClientConfig>,
 }
 
-impl Egress {
-    pub(super) fn new(tcp: HttpConnector, tls: Arc<ClientConfig>) -> Self {
-        // Its warnings belong to the start, and not to the first call.
-        LazyLock::force(&PROXIES);
-        Self { tcp, tls }
-    }
+pub(super) fn over(tcp: HttpConnector, tls: Arc<ClientConfig>) -> Egress {
+    // Its warnings belong to the start, and not to the first call.
+    LazyLock::force(&PROXIES);
+    Egress { tcp, tls }
+}
 
+impl Egress {
     async fn connect(self, server: Uri) -> Result<MaybeHttpsStream<TokioIo<TcpStream>>, BoxError> {
         let Some(proxy) = PROXIES.as_ref().and_then(|it| it.intercept(&server)) else {
             return Ok(MaybeHttpsStream::Http(self.tcp.oneshot(server).await?));

@@ -1,4 +1,4 @@
-//! The default HTTP(S) client, with the environment's trust roots and proxies. It follows no redirect.
+//! The default HTTP(S) client, with the environment's trust roots, and in the command its proxies. It follows no redirect.
 
 use std::error::Error as _;
 use std::sync::{Arc, LazyLock};
@@ -15,7 +15,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, RootCertStore};
 
-use super::egress::{Egress, relay_credentials};
+use super::egress::{self, Egress, relay_credentials};
 use super::tracked::{History, TrackingConnector};
 use crate::body::GuardBody;
 
@@ -124,5 +124,5 @@ fn connector() -> HttpsConnector<Egress> {
     // A server that never reads would otherwise keep the rest of a cancelled request in memory for good.
     #[cfg(target_os = "linux")]
     tcp.set_tcp_user_timeout(Some(Duration::from_secs(600)));
-    HttpsConnector::from((Egress::new(tcp, TLS.clone()), TLS.clone()))
+    HttpsConnector::from((egress::over(tcp, TLS.clone()), TLS.clone()))
 }

@@ -2,7 +2,9 @@
 
 pub(crate) mod body_reader;
 pub(crate) mod deadline_timer;
-#[cfg(feature = "judge-client")]
+#[cfg(all(feature = "judge-client", not(feature = "cli")))]
+mod direct;
+#[cfg(feature = "cli")]
 mod egress;
 pub(crate) mod fingerprint;
 pub(crate) mod headers;
@@ -12,3 +14,6 @@ pub(crate) mod offload;
 #[cfg(feature = "judge-client")]
 mod tracked;
 pub(crate) mod written_body;
+
+#[cfg(all(feature = "judge-client", not(feature = "cli")))]
+use direct as egress;

@@ -15,7 +15,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower::{BoxError, Service};
 
-use super::egress::{Egress, relay_for};
+use super::egress::{Egress, is_relayed};
 
 /// For the name, TCP, a proxy and TLS together. hyper goes on connecting after the request that wanted it is gone.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -65,7 +65,7 @@ impl Service<Uri> for TrackingConnector {
     }
 
     fn call(&mut self, server: Uri) -> Self::Future {
-        let is_relayed = relay_for(&server).is_some();
+        let is_relayed = is_relayed(&server);
         let connecting = tower::ServiceExt::oneshot(Https::clone(&self.0), server);
         Box::pin(async move {
             let stream = tokio::time::timeout(OPEN_TIMEOUT, connecting).await??;
