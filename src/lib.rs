@@ -95,7 +95,9 @@
 //!
 //! ## A client
 //!
-//! Around an HTTP client, the layers guard an application's own calls to a provider.
+//! Around an HTTP client, the layers guard an application's own calls to a provider. For reqwest, reqwest-middleware
+//! (and so rig) and async-openai, turn on the feature of that name and see `ClientGuard`, which has a whole program for
+//! each. A hyper client needs no adapter:
 //!
 //! ```
 //! use hyper_util::{client::legacy::Client, rt::TokioExecutor};
@@ -275,8 +277,10 @@ pub use call::Report;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __cli_main;
+#[cfg(feature = "async-openai")]
+pub use client::ClientGuardService;
 #[cfg(feature = "reqwest")]
-pub use client::*;
+pub use client::{CallScope, ClientError, ClientGuard};
 pub use content::Content;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 pub use guardrail::{

@@ -69,7 +69,7 @@ impl Question {
         head: &Parts,
         body: GuardBody,
     ) -> Result<String, Rejection> {
-        let scan = Scan::for_caller(policy, head.extensions.get().cloned())?;
+        let scan = Scan::for_caller(policy, &head.extensions)?;
         let limits = scan.policy().model().limits;
         let read = request_body::read(policy, limits, head, body).await;
         let (body, _room) = read.map_err(request_body::rejection)?;

@@ -1,17 +1,17 @@
 //! Reads the body of a request that the layer does not, within the same limits.
 
 use bytes::Bytes;
-use http::StatusCode;
+
 use http::request::Parts;
 
 use crate::body::GuardBody;
-use crate::finding::id;
 use crate::io::body_reader::BodyReader;
 use crate::io::headers::is_encoded;
 use crate::memory::{Reservation, SCREENING_FACTOR};
+use crate::pipeline::unreadable;
 use crate::policy::{Limits, Policy};
 use crate::random;
-use crate::rejection::{Rejection, RejectionCode};
+use crate::rejection::Rejection;
 use crate::verdict::Stage;
 use crate::wire::Unreadable;
 
@@ -37,17 +37,5 @@ pub(super) async fn read(
 }
 
 pub(super) fn rejection(fault: Unreadable) -> Rejection {
-    let message = format!("The request cannot be read: {fault}.");
-    let status = match fault {
-        Unreadable::NoRoom => {
-            let (code, status) = (RejectionCode::NotChecked, StatusCode::SERVICE_UNAVAILABLE);
-            return Rejection::plain(code, status, Stage::Prompt, id::PIPELINE, message)
-                .transient();
-        }
-        Unreadable::Stalled => StatusCode::REQUEST_TIMEOUT,
-        Unreadable::TooLarge | Unreadable::TooDense => StatusCode::PAYLOAD_TOO_LARGE,
-        Unreadable::Encoded => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        _ => StatusCode::BAD_REQUEST,
-    };
-    Rejection::bad_request(status, message)
+    unreadable(Stage::Prompt, fault)
 }

@@ -35,7 +35,8 @@ use no_cache as cache;
 
 pub(crate) use inner_layers::note_cloned;
 pub(crate) use inner_service::ReadyService;
-pub(crate) use request_text::room_for_texts;
+
 #[cfg(feature = "cli")]
 pub(crate) use respond::reject;
+pub(crate) use respond::unreadable;
 pub(crate) use run::run;

@@ -3,12 +3,11 @@
 use bytes::Bytes;
 use http::Uri;
 
-use super::respond::unreadable;
 use crate::call::{Call, RequestText};
 use crate::io::offload::offload;
-use crate::memory::{Reservation, SCREENING_FACTOR};
+
 use crate::policy::FilterAction;
-use crate::rejection::Rejection;
+
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
 use crate::wire::{Endpoint, Event, Unreadable, named_model};
@@ -65,26 +64,6 @@ pub(super) fn write(call: &Call, transcript: Box<Transcript>) -> RequestText {
 pub(super) async fn model_of(uri: &Uri, body: &Bytes) -> Option<String> {
     let (uri, body) = (uri.clone(), body.clone());
     Box::pin(offload(body.len(), move || named_model(uri.path(), &body))).await
-}
-
-/// Holds texts that came without a body to the limits of one.
-pub(crate) async fn room_for_texts(
-    call: &Call,
-    stage: Stage,
-    size: usize,
-) -> Result<Reservation, Rejection> {
-    let limit = match stage {
-        Stage::Prompt => call.limits().request_bytes,
-        Stage::Answer => call.limits().answer_bytes,
-    };
-    if size > limit {
-        return Err(unreadable(stage, Unreadable::TooLarge));
-    }
-    let mut room = call.room();
-    match room.resize(SCREENING_FACTOR * size).await {
-        Ok(()) => Ok(room),
-        Err(_) => Err(unreadable(stage, Unreadable::NoRoom)),
-    }
 }
 
 pub(super) fn with_query(uri: &Uri, query: &str) -> Option<Uri> {

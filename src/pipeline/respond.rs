@@ -59,7 +59,7 @@ pub(super) fn reject_unreadable(
 }
 
 /// The rejection of a request or an answer that cannot be screened.
-pub(super) fn unreadable(stage: Stage, fault: Unreadable) -> Rejection {
+pub(crate) fn unreadable(stage: Stage, fault: Unreadable) -> Rejection {
     let status = match fault {
         Unreadable::NoRoom => {
             let message = format!(

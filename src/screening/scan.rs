@@ -118,9 +118,11 @@ impl Scan {
     /// For another gateway, which cannot restore a placeholder. It is audited like any call.
     pub(crate) fn for_caller(
         policy: &Policy,
-        context: Option<ProviderCallContext>,
+        request: &http::Extensions,
     ) -> Result<Self, Rejection> {
-        let mut call = CallPolicy::new(policy.snapshot(), context)?;
+        // If the gateway has looked up a key, the rules come from the same snapshot.
+        let snapshot = request.get().cloned().unwrap_or_else(|| policy.snapshot());
+        let mut call = CallPolicy::new(snapshot, request.get().cloned())?;
         call.never_restores = true;
         Ok(Self::new(policy, call, true))
     }

@@ -8,13 +8,15 @@ use crate::check::{Phase, content_of};
 use crate::content::{Background, Lazy};
 use crate::finding::{Finding, feedback_turn};
 use crate::io::offload::offload;
-use crate::pipeline::room_for_texts;
+use crate::memory::SCREENING_FACTOR;
+use crate::pipeline::unreadable;
 use crate::policy::CallPolicy;
 use crate::rejection::Rejection;
 use crate::screen::{Checks, Screened, run_at_once, screen};
 use crate::text::Text;
 use crate::transcript::Transcript;
 use crate::verdict::Stage;
+use crate::wire::Unreadable;
 
 /// One call under one layer's checks.
 #[derive(Clone)]
@@ -51,8 +53,18 @@ impl Steps {
         texts: Vec<Text>,
     ) -> Result<Screened, Rejection> {
         let (call, stage) = (&self.call, checks.cx.stage);
-        let size = texts.iter().map(|text| text.as_str().len()).sum();
-        let _room = room_for_texts(call, stage, size).await?;
+        let size: usize = texts.iter().map(|text| text.as_str().len()).sum();
+        let limit = match stage {
+            Stage::Prompt => call.limits().request_bytes,
+            Stage::Answer => call.limits().answer_bytes,
+        };
+        if size > limit {
+            return Err(unreadable(stage, Unreadable::TooLarge));
+        }
+        let mut room = call.room();
+        if room.resize(SCREENING_FACTOR * size).await.is_err() {
+            return Err(unreadable(stage, Unreadable::NoRoom));
+        }
         let mut screened = screen(checks, Transcript::of_texts(stage, texts)).await;
         if stage == Stage::Answer {
             return Ok(screened);
