@@ -8,7 +8,7 @@ async fn try_says_what_the_provider_and_the_caller_would_see() {
     let console = Console::start(POLICY).await;
     let visitor = console.by_link().await;
     let secret = format!("Marzipan {}", key());
-    let trials: [(&[(&str, &str)], &[&str]); 7] = [
+    let trials: [(&[_], &[&str]); 7] = [
         (&[("text", "Hello")], &["Allowed", "This answer: Hello"]),
         (
             &[("text", &secret), ("stage", "prompt")],
