@@ -41,9 +41,9 @@ fn echo_model(prompt: &str) -> String {
 
 /// A whole answer, asked for once more if a rule wants that.
 async fn ask(call: &Screening, question: &str) -> Result<String, Rejection> {
-    let mut prompt = call.prompt(question).await?;
+    let mut prompt = call.screen_prompt(question).await?;
     loop {
-        match call.answer(&echo_model(&prompt)).await {
+        match call.screen_answer(&echo_model(&prompt)).await {
             Err(rejection) if rejection.asks_for_retry() => {
                 if let Some(feedback) = rejection.feedback() {
                     prompt = format!("{prompt}\n{feedback}");
@@ -56,7 +56,7 @@ async fn ask(call: &Screening, question: &str) -> Result<String, Rejection> {
 
 /// An answer that comes in deltas. `shown` is what a WebSocket would send on.
 async fn stream(call: &Screening, question: &str, shown: &mut String) -> Result<(), Rejection> {
-    let prompt = call.prompt(question).await?;
+    let prompt = call.screen_prompt(question).await?;
     let mut answer = call.answer_stream();
     for c in echo_model(&prompt).chars() {
         *shown += &answer.push(&c.to_string())?;

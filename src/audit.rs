@@ -94,7 +94,7 @@ impl AuditEvent {
     }
 
     /// The caller id from the call's context.
-    pub fn caller(&self) -> Option<&str> {
+    pub fn caller_id(&self) -> Option<&str> {
         self.caller.as_deref()
     }
 
@@ -129,7 +129,7 @@ impl AuditEvent {
     }
 
     /// How often each kind, such as `secret` or `email`, was masked or found.
-    pub fn kinds(&self) -> impl Iterator<Item = (&str, usize)> {
+    pub fn kind_counts(&self) -> impl Iterator<Item = (&str, usize)> {
         self.kinds
             .iter()
             .map(|(kind, count)| (kind.as_str(), *count))

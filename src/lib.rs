@@ -12,7 +12,8 @@
 //! # A policy
 //!
 //! A [`Policy`] has *configurations*, each with a uid, and says which term lists and judges belong to each. Secrets are
-//! masked under any policy, even [`Policy::default`]. The package's `docs/policy.md` lists every key.
+//! masked under any policy, even [`Policy::default`]. A term list searches answers only, unless it has
+//! `applies_to = "both"`. The package's `docs/policy.md` lists every key.
 //!
 //! ```
 //! use tower_guardrails::Policy;
@@ -284,8 +285,8 @@ pub use client::{CallScope, ClientError, ClientGuard};
 pub use content::Content;
 pub use context::{METADATA_GUARDRAIL_CONFIGURATIONS, ProviderCallContext};
 pub use guardrail::{
-    BoxInputGuardrail, BoxOutputGuardrail, GuardrailFn, InputGuardrail, LiveGuardrail,
-    OutputGuardrail, Progress, Unsettled, guardrail_fn, sync_guardrail_fn,
+    BoxInputGuardrail, BoxOutputGuardrail, GuardrailFn, InputGuardrail, LiveGuardrail, LiveVerdict,
+    OutputGuardrail, Unsettled, guardrail_fn, sync_guardrail_fn,
 };
 #[cfg(feature = "cache")]
 pub use layer::CacheOptions;

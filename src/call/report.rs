@@ -109,6 +109,14 @@ impl Report {
         !was_abandoned || self.rejection().is_some()
     }
 
+    /// That of a call which has no response yet.
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn without_verdict() -> Self {
+        let report = Self::default();
+        report.entries().was_abandoned = true;
+        report
+    }
+
     pub(crate) fn open_stream(&self) -> OpenStream {
         self.entries().open_streams += 1;
         OpenStream {

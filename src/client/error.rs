@@ -101,6 +101,9 @@ fn wrapped<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'sta
     if let Some(async_openai::error::OpenAIError::Boxed(inner)) = error.downcast_ref() {
         return Some(&**inner);
     }
+    if let Some(inner) = error.downcast_ref().and_then(std::io::Error::get_ref) {
+        return Some(inner);
+    }
     error.downcast_ref().map(ClientError::inner)
 }
 

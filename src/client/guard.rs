@@ -22,7 +22,8 @@ use crate::rejection::Rejection;
 /// With each of them:
 ///
 /// - **A rejection is an error**, so that no retry repeats it. [`Rejection::find`] gets it out of the client's error
-///   type. A live stream is rejected in-band, and its [`Report`] then has the rejection.
+///   type. But **a live stream is rejected in-band**: its body ends with an error event, and its [`Report`] then has the
+///   rejection.
 /// - A [`CallScope`](crate::CallScope) gives a call its context, resumes it, and gets its report.
 /// - No keep-alives are sent, and a held stream's headers wait for its verdict.
 /// - A `POST` to a path of no known dialect, such as a file's upload, is refused unless the policy's `pass_through`
@@ -60,6 +61,22 @@ use crate::rejection::Rejection;
 ///     }
 ///     Ok(())
 /// }
+/// ```
+///
+/// A stream's verdict is known once its body has ended. The request's `timeout` covers the provider, not the checks.
+///
+/// ```no_run
+/// # use tower_guardrails::{ClientGuard, Report};
+/// # async fn stream(guard: ClientGuard, request: reqwest::RequestBuilder) -> Result<(), tower::BoxError> {
+/// let mut response = guard.send(request).await?;
+/// let report = response.extensions().get::<Report>().cloned().unwrap_or_default();
+/// while let Some(events) = response.chunk().await? {
+///     print!("{}", String::from_utf8_lossy(&events));
+/// }
+/// if let Some(rejection) = report.rejection() {
+///     return Err(rejection.into());
+/// }
+/// # Ok(()) }
 /// ```
 ///
 /// # reqwest-middleware
@@ -140,7 +157,8 @@ use crate::rejection::Rejection;
 /// }
 /// ```
 ///
-/// Call `with_http_service` last: a later `with_http_client` takes the guard off again.
+/// In a Chat stream, a rejection is an item's error. It prints as a failure to deserialise, and `Rejection::find` reads
+/// it all the same. Call `with_http_service` last: a later `with_http_client` takes the guard off again.
 #[derive(Clone)]
 pub struct ClientGuard {
     stack: HttpService,
@@ -213,7 +231,7 @@ impl ClientGuard {
         request.extensions_mut().insert(InProcess);
         request.extensions_mut().insert(transport);
 
-        scope::hand_over(Report::default());
+        scope::hand_over(Report::without_verdict());
         let mut stack = self.stack.clone();
         std::future::poll_fn(|cx| stack.poll_ready(cx)).await?;
         let response = stack.call(request).await?;

@@ -16,7 +16,8 @@ tokio::task_local! {
 
 struct Running {
     scope: CallScope,
-    report: RefCell<Report>,
+    /// That of the last call, if there was one.
+    report: RefCell<Option<Report>>,
 }
 
 /// Gives the calls that a future makes through a [`ClientGuard`](crate::ClientGuard) a context or an approval, and
@@ -56,7 +57,7 @@ impl CallScope {
     /// Where contexts meet, no ban is dropped, as with two [`ContextLayer`](crate::ContextLayer)s. They come in this
     /// order: outer scopes, this one, the request's extension, and the layers of the stack.
     pub fn with_context(mut self, context: ProviderCallContext) -> Self {
-        self.context = Some(context);
+        self.context = joined(self.context.as_ref(), Some(context));
         self
     }
 
@@ -67,10 +68,11 @@ impl CallScope {
         self
     }
 
-    /// Gives the future's output, and the report of the last call that it made.
+    /// Gives the future's output, and the report of the last call that it made. So give each of several calls a scope
+    /// of its own.
     ///
-    /// The report is empty if that call was not screened or got no response. A stream's report goes on filling while
-    /// the stream is read.
+    /// The report is empty if that call was not screened, and never [complete](Report::is_complete) if it got no
+    /// response. A stream's report goes on filling while the stream is read.
     pub async fn run<F: IntoFuture>(mut self, calls: F) -> (F::Output, Report) {
         if let Ok(outer) = CURRENT.try_with(|outer| outer.scope.clone()) {
             self.context = joined(outer.context.as_ref(), self.context);
@@ -87,8 +89,10 @@ impl CallScope {
                 (output, CURRENT.with(|running| running.report.take()))
             })
             .await;
-        hand_over(report.clone());
-        (output, report)
+        if let Some(report) = &report {
+            hand_over(report.clone());
+        }
+        (output, report.unwrap_or_default())
     }
 }
 
@@ -122,7 +126,7 @@ pub(super) fn apply(request: &mut Request<GuardBody>) -> Result<(), BoxError> {
 /// Leaves a call's report with the scope around it.
 pub(super) fn hand_over(report: Report) {
     // Outside a scope nobody wants it.
-    let _ = CURRENT.try_with(|running| running.report.replace(report));
+    let _ = CURRENT.try_with(|running| running.report.replace(Some(report)));
 }
 
 /// The later context, with the bans and the caller of the earlier one.

@@ -8,7 +8,7 @@ use crate::context::ProviderCallContext;
 use crate::text::TextKind;
 use crate::verdict::Verdict;
 
-type Read = dyn Fn(Unsettled<'_>) -> Progress + Send + Sync;
+type Read = dyn Fn(Unsettled<'_>) -> LiveVerdict + Send + Sync;
 
 /// An [`OutputGuardrail`](crate::OutputGuardrail) that reads text as it arrives, and so leaves a stream live.
 ///
@@ -17,15 +17,15 @@ type Read = dyn Fn(Unsettled<'_>) -> Progress + Send + Sync;
 /// the text is cut. It reads masked text, and tool calls once they are complete, but no reasoning.
 ///
 /// ```
-/// use tower_guardrails::{GuardrailsLayer, LiveGuardrail, Policy, Progress};
+/// use tower_guardrails::{GuardrailsLayer, LiveGuardrail, Policy, LiveVerdict};
 ///
 /// // Releases an answer sentence by sentence.
 /// let no_promises = LiveGuardrail::new("no-promises", |unsettled| {
 ///     let text = unsettled.as_str();
 ///     if text.contains("we guarantee") {
-///         return Progress::Deny("The answer makes a promise.".to_owned());
+///         return LiveVerdict::deny("The answer makes a promise.");
 ///     }
-///     Progress::Settled(text.rfind('.').map_or(0, |stop| stop + 1))
+///     LiveVerdict::settled(text.rfind('.').map_or(0, |stop| stop + 1))
 /// });
 /// let layer = GuardrailsLayer::new(Policy::default()).output_guardrail(no_promises);
 /// ```
@@ -40,7 +40,7 @@ impl LiveGuardrail {
     /// `read` runs for every delta, on the call's task, so it must be quick. A panic in it is a failed check.
     pub fn new(
         id: impl Into<String>,
-        read: impl Fn(Unsettled<'_>) -> Progress + Send + Sync + 'static,
+        read: impl Fn(Unsettled<'_>) -> LiveVerdict + Send + Sync + 'static,
     ) -> Self {
         Self {
             id: id.into(),
@@ -58,7 +58,12 @@ impl LiveGuardrail {
         }
     }
 
-    pub(crate) fn read(&self, context: &ProviderCallContext, text: &str, is_end: bool) -> Progress {
+    pub(crate) fn read(
+        &self,
+        context: &ProviderCallContext,
+        text: &str,
+        is_end: bool,
+    ) -> LiveVerdict {
         (self.read)(Unsettled {
             context,
             text,
@@ -69,7 +74,8 @@ impl LiveGuardrail {
     pub(super) fn verdict_on(&self, answer: &Content) -> Verdict {
         for text in answer.texts() {
             if text.kind() != TextKind::Reasoning
-                && let Progress::Deny(message) = self.read(answer.context(), text.as_str(), true)
+                && let LiveVerdict::Deny { message } =
+                    self.read(answer.context(), text.as_str(), true)
             {
                 return Verdict::deny(message);
             }
@@ -95,7 +101,7 @@ pub struct Unsettled<'a> {
 }
 
 impl<'a> Unsettled<'a> {
-    /// The text from the last settled byte on.
+    /// The text from the last settled byte on. At the end, that may be nothing.
     pub fn as_str(&self) -> &'a str {
         self.text
     }
@@ -123,9 +129,31 @@ impl fmt::Debug for Unsettled<'_> {
 /// What a [`LiveGuardrail`] makes of an [`Unsettled`] text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Progress {
-    /// This many of its first bytes are fine, whatever follows.
-    Settled(usize),
-    /// Stop the answer, with this message for the caller. Nothing unsettled goes out.
-    Deny(String),
+pub enum LiveVerdict {
+    /// Let a part of it go.
+    #[non_exhaustive]
+    Settled {
+        /// This many of its first bytes are fine, whatever follows.
+        bytes: usize,
+    },
+    /// Stop the answer. Nothing unsettled goes out.
+    #[non_exhaustive]
+    Deny {
+        /// What to tell the caller.
+        message: String,
+    },
+}
+
+impl LiveVerdict {
+    /// Says that this many of the text's first bytes are fine, whatever follows.
+    pub fn settled(bytes: usize) -> Self {
+        Self::Settled { bytes }
+    }
+
+    /// Denies.
+    pub fn deny(message: impl Into<String>) -> Self {
+        Self::Deny {
+            message: message.into(),
+        }
+    }
 }

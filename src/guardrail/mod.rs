@@ -8,5 +8,5 @@ mod traits;
 pub(crate) use boxed::AnyGuardrail;
 pub use boxed::{BoxInputGuardrail, BoxOutputGuardrail};
 pub use closure::{GuardrailFn, guardrail_fn, sync_guardrail_fn};
-pub use live::{LiveGuardrail, Progress, Unsettled};
+pub use live::{LiveGuardrail, LiveVerdict, Unsettled};
 pub use traits::{InputGuardrail, OutputGuardrail};

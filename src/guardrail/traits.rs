@@ -87,7 +87,8 @@ pub trait OutputGuardrail: Send + Sync + 'static {
     }
 
     /// What reads the text as it arrives, and is then asked in place of `check_answer`.
-    /// Only a type that wraps another guardrail needs to override this.
+    /// A guardrail that wraps a live one keeps this default, and so holds streams.
+    #[doc(hidden)]
     fn as_live(&self) -> Option<&LiveGuardrail> {
         None
     }

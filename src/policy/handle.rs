@@ -27,8 +27,8 @@ use crate::meter;
 /// The [`Default`] policy has no lists and no judges, and only masks secrets.
 ///
 /// Making a policy reads files and compiles, which takes about a tenth of a second for 100,000 terms. Do it at
-/// start-up or on a blocking thread. A process's first policy also compiles the secret patterns, which takes about a
-/// second in a debug build unless `Cargo.toml` has `opt-level = 2` under `[profile.dev.package.regex-automata]`.
+/// start-up or on a blocking thread. A process's first policy also compiles the secret patterns, but a debug build leaves
+/// most of that to the first text that needs them.
 ///
 /// ```
 /// use tower_guardrails::Policy;

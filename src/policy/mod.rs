@@ -70,7 +70,7 @@ pub(crate) use {
     key_holder::{Caller, Reviewer, key_digest},
     keywords::{AppliesTo, StreamMode, Zone},
     language::base_code,
-    model::{Configuration, Model, Provider, TermList},
+    model::{Configuration, Model, TermList},
     names::same_name,
     rule::Configurations,
     source::local_models,

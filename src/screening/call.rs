@@ -31,9 +31,9 @@ use crate::verdict::Stage;
 /// let guardrails = GuardrailsLayer::new(policy);
 ///
 /// let call = guardrails.screening(ProviderCallContext::new())?;
-/// let prompt = call.prompt("I am anna@example.com").await?;
+/// let prompt = call.screen_prompt("I am anna@example.com").await?;
 /// assert!(prompt.starts_with("I am EMAIL_"));
-/// let answer = call.answer(&ask_model(&prompt).await).await?;
+/// let answer = call.screen_answer(&ask_model(&prompt).await).await?;
 /// assert_eq!(answer, "Hello anna@example.com");
 /// # Ok(()) }
 /// # #[cfg(not(feature = "toml"))] fn main() {}
@@ -61,8 +61,8 @@ impl Screening {
     ///
     /// # Errors
     ///
-    /// The rejection that the layer would give. Do not ask the model then.
-    pub async fn prompt(&self, text: &str) -> Result<String, Rejection> {
+    /// The rejection that the layer would give. Do not ask the model then: any answer gets the same rejection.
+    pub async fn screen_prompt(&self, text: &str) -> Result<String, Rejection> {
         let texts = vec![Text::new(Role::User, text)];
         Ok(self.0.run(Stage::Prompt, texts).await?.remove(0))
     }
@@ -72,7 +72,7 @@ impl Screening {
     /// # Errors
     ///
     /// The rejection that the layer would give, or one that [asks for a retry](Rejection::asks_for_retry).
-    pub async fn answer(&self, text: &str) -> Result<String, Rejection> {
+    pub async fn screen_answer(&self, text: &str) -> Result<String, Rejection> {
         let texts = vec![Text::new(Role::Assistant, text)];
         Ok(self.0.run(Stage::Answer, texts).await?.remove(0))
     }
@@ -89,17 +89,17 @@ impl Screening {
     ///     Text::new(Role::User, "Reply to the last one."),
     ///     Text::new(Role::Tool, "From: anna@example.com").with_result_of("read_mail"),
     /// ];
-    /// let masked_turns = call.texts(Stage::Prompt, turns).await?;
+    /// let masked_turns = call.screen_texts(Stage::Prompt, turns).await?;
     ///
     /// let tool_call = Text::new(Role::Assistant, r#"{"to": "EMAIL_3fa29c01b7"}"#).with_tool_name("send_mail");
-    /// let restored_arguments = call.texts(Stage::Answer, [tool_call]).await?;
+    /// let restored_arguments = call.screen_texts(Stage::Answer, [tool_call]).await?;
     /// # Ok(()) }
     /// ```
     ///
     /// # Errors
     ///
-    /// As for [`prompt`](Self::prompt) and [`answer`](Self::answer).
-    pub fn texts(
+    /// As for [`screen_prompt`](Self::screen_prompt) and [`screen_answer`](Self::screen_answer).
+    pub fn screen_texts(
         &self,
         stage: Stage,
         texts: impl IntoIterator<Item = Text>,
@@ -107,7 +107,7 @@ impl Screening {
         self.0.run(stage, texts.into_iter().collect())
     }
 
-    /// Begins to screen an answer that comes in pieces.
+    /// Begins to screen an answer that comes in pieces. It restores the placeholders of the prompt so far.
     pub fn answer_stream(&self) -> AnswerStream {
         AnswerStream::new(self.0.clone())
     }

@@ -8,7 +8,7 @@ mod stream;
 
 pub use call::Screening;
 #[cfg(feature = "cli")]
-pub(crate) use scan::{Scan, ScanVerdict, Scanned, ScannedTexts};
+pub(crate) use scan::{Scan, ScanVerdict, Scanned};
 pub use stream::AnswerStream;
 
 #[cfg(feature = "cli")]

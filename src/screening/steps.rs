@@ -110,6 +110,14 @@ impl Steps {
         Err(rejection)
     }
 
+    /// No answer passes while the call's prompt stands rejected.
+    pub(super) fn prompt_has_passed(&self) -> Result<(), Rejection> {
+        match self.call.report.rejection() {
+            Some(rejection) if rejection.stage() == Stage::Prompt => Err(rejection),
+            _ => Ok(()),
+        }
+    }
+
     /// Puts on record that texts could not be screened.
     pub(super) fn refuse(&self, rejection: Rejection) -> Rejection {
         self.call.audit_rejection(&rejection, &[]);
@@ -128,6 +136,9 @@ impl Steps {
         stage: Stage,
         texts: Vec<Text>,
     ) -> Result<Vec<String>, Rejection> {
+        if stage == Stage::Answer {
+            self.prompt_has_passed()?;
+        }
         let count = texts.len();
         let screened = self.screen(&self.checks(stage), texts).await;
         let mut screened = screened.map_err(|rejection| self.refuse(rejection))?;

@@ -49,6 +49,14 @@ struct Live {
 
 impl AnswerStream {
     pub(super) fn new(steps: Steps) -> Self {
+        if let Err(rejection) = steps.prompt_has_passed() {
+            let state = State::Stopped(rejection);
+            return Self {
+                steps,
+                state,
+                open: None,
+            };
+        }
         let checks = steps.call.answer_checks();
         let open = Some(steps.call.report.open_stream());
         if checks.holds_stream() {

@@ -252,3 +252,30 @@ async fn an_error_that_is_no_rejection_is_not_taken_for_one() {
     }
     assert_eq!(site.provider.calls().len(), 0);
 }
+
+#[tokio::test]
+async fn a_scope_loses_no_ban_and_no_outcome() {
+    let site = Site::echoing().await;
+    let list = list(json!({"forbidden": ["cheap"], "configurations": [2]}));
+    let client = site.client(Kind::ALL[0], guard(policy(json!({"term_lists": [list]}))));
+    let scope = CallScope::new()
+        .with_context(further(&[]).with_configuration(2))
+        .with_context(further(&[]).with_site("blog"));
+    let (error, report) = scope
+        .run(async {
+            let error = client.ask("So cheap", false).await.unwrap_err();
+            CallScope::new().run(async {}).await;
+            error
+        })
+        .await;
+    assert_eq!(report.rejection().unwrap().code(), RejectionCode::Blocked);
+    assert_eq!(
+        Rejection::find(&std::io::Error::other(error)),
+        report.rejection()
+    );
+
+    let given_up =
+        async { futures_util::FutureExt::now_or_never(client.ask("Hi", false)).is_none() };
+    let (was_waiting, report) = CallScope::new().run(given_up).await;
+    assert!(was_waiting && !report.is_complete());
+}

@@ -113,6 +113,6 @@ async fn no_event_or_debug_output_holds_text() {
         "{written}"
     );
     // Events name the caller, but a context's `Debug` output does not.
-    assert_eq!(events[0].caller(), Some("anna"));
+    assert_eq!(events[0].caller_id(), Some("anna"));
     assert!(!format!("{:?}", reply.report()).contains("anna"));
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tower::{Layer, ServiceBuilder};
 use tower_guardrails::{
     BoxInputGuardrail, BoxOutputGuardrail, Content, HintKind, InputScreenLayer, LiveGuardrail,
-    OutputScreenLayer, Policy, Progress, Verdict, guardrail_fn, sync_guardrail_fn,
+    LiveVerdict, OutputScreenLayer, Policy, Verdict, guardrail_fn, sync_guardrail_fn,
 };
 
 use crate::support::*;
@@ -265,9 +265,9 @@ fn no_promises() -> LiveGuardrail {
         let text = unsettled.as_str();
         assert!(!text.contains("boom"));
         if text.contains("we promise") {
-            return Progress::Deny("No promises.".to_owned());
+            return LiveVerdict::deny("No promises.");
         }
-        Progress::Settled(text.rfind('.').map_or(0, |stop| stop + 1))
+        LiveVerdict::settled(text.rfind('.').map_or(0, |stop| stop + 1))
     })
 }
 
@@ -325,5 +325,27 @@ async fn a_panic_is_a_failed_check_that_quotes_nothing() {
         let reply = world.answered(Chat.whole("Hello")).await;
         assert_eq!((reply.status, reply.code()), (503, NOT_CHECKED));
         assert!(!reply.body.contains("Hello"));
+    }
+}
+
+#[tokio::test]
+async fn a_live_one_is_told_of_the_end_even_if_it_has_settled_all() {
+    let at_the_end = LiveGuardrail::new("at-the-end", |unsettled| {
+        if unsettled.is_end() {
+            return LiveVerdict::deny("It has ended.");
+        }
+        LiveVerdict::settled(unsettled.as_str().len())
+    });
+    let world = World::with(Policy::default(), |layer| {
+        layer.output_guardrail(at_the_end)
+    });
+    for stream in [false, true] {
+        assert_eq!(
+            world
+                .answered(Chat.answer("All of it! ", stream))
+                .await
+                .code(),
+            BLOCKED
+        );
     }
 }

@@ -65,7 +65,7 @@ async fn a_mask_covers_its_kinds_in_prompts_and_answers_but_no_arguments() {
     let masked = "To *** and X@Example.org, so*** *** ORD-12345.";
     assert_eq!(sent(&world, &text).await, masked);
     let counts: Vec<_> = world.events()[0]
-        .kinds()
+        .kind_counts()
         .map(|(kind, count)| format!("{kind} {count}"))
         .collect();
     assert_eq!(counts, ["email 1", "hidden-text 1", "order 1"]);

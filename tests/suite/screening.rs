@@ -69,13 +69,13 @@ async fn outcome_text_hints_and_audit_are_those_of_the_layer() {
         for _ in 0..60 {
             let question = format!("I am {MAIL} with {key}");
             let call = begin(&world);
-            let prompt = call.prompt(&question).await.unwrap();
+            let prompt = call.screen_prompt(&question).await.unwrap();
             let placeholder = prompt.split(' ').nth(2).unwrap();
             let chosen: Vec<_> = (0..random.usize(1..6))
                 .map(|_| *random.choice(&words).unwrap())
                 .collect();
             let said = chosen.join(" ").replace("{}", placeholder);
-            let whole = call.answer(&said).await;
+            let whole = call.screen_answer(&said).await;
             let own_trail = world.trail();
 
             world.provider.says([Chat.whole(said.as_str())]);
@@ -93,7 +93,7 @@ async fn outcome_text_hints_and_audit_are_those_of_the_layer() {
             assert_eq!(call.report().hints(), reply.report().hints());
 
             let call = begin(&world);
-            call.prompt(&question).await.unwrap();
+            call.screen_prompt(&question).await.unwrap();
             let (shown, rejection) = streamed(&call, &pieces(&said, random.usize(1..8))).await;
             assert!(!leaks_key(&shown), "{said}");
             match expected {
@@ -130,7 +130,7 @@ async fn judges_decide_on_whole_answers_and_streams() {
         let world = World::new(policy(judges(mode, "off")));
         world.judge.says([ruling(&[(1, "after dawn")])]);
         let call = begin(&world);
-        assert_eq!(call.answer(PROSE).await.is_err(), is_blocked);
+        assert_eq!(call.screen_answer(PROSE).await.is_err(), is_blocked);
         let call = begin(&world);
         let (shown, rejection) = streamed(&call, &pieces(PROSE, 5)).await;
         assert_eq!(
@@ -157,7 +157,7 @@ async fn the_first_retry_is_asked_for_and_the_second_is_a_denial() {
         json!({"forbidden": ["cheap"], "action": "retry", "feedback": true}),
     ));
     let call = begin(&world);
-    let first = call.answer("So cheap").await.unwrap_err();
+    let first = call.screen_answer("So cheap").await.unwrap_err();
     assert!(first.asks_for_retry() && first.feedback().unwrap().contains("cheap"));
     let second = streamed(&call, &pieces("Still cheap", 2)).await.1.unwrap();
     assert_eq!(
@@ -170,10 +170,10 @@ async fn the_first_retry_is_asked_for_and_the_second_is_a_denial() {
     );
 
     let call = begin(&world);
-    call.answer("So cheap").await.unwrap_err();
+    call.screen_answer("So cheap").await.unwrap_err();
     assert_eq!(
         (
-            call.answer("Fine").await.as_deref(),
+            call.screen_answer("Fine").await.as_deref(),
             call.report().rejection()
         ),
         (Ok("Fine"), None)
@@ -199,14 +199,14 @@ async fn turns_have_their_roles_and_a_tool_call_is_ruled_and_restored() {
     };
     let result = Text::new(Role::Tool, "the rival wrote").with_result_of("read");
     assert_eq!(
-        call.texts(Stage::Prompt, turns(result))
+        call.screen_texts(Stage::Prompt, turns(result))
             .await
             .unwrap_err()
             .list(),
         Some("Brand")
     );
     let sent = call
-        .texts(Stage::Prompt, turns(Text::new(Role::User, MAIL)))
+        .screen_texts(Stage::Prompt, turns(Text::new(Role::User, MAIL)))
         .await
         .unwrap();
     let arguments = json!({"to": sent[4]}).to_string();
@@ -220,7 +220,7 @@ async fn turns_have_their_roles_and_a_tool_call_is_ruled_and_restored() {
         ]
     };
     let restored = call
-        .texts(Stage::Answer, calling(&arguments))
+        .screen_texts(Stage::Answer, calling(&arguments))
         .await
         .unwrap();
     assert_eq!(
@@ -228,7 +228,7 @@ async fn turns_have_their_roles_and_a_tool_call_is_ruled_and_restored() {
         ["On it.".to_owned(), json!({"to": MAIL}).to_string()]
     );
     let refused = call
-        .texts(Stage::Answer, calling(r#"{"to": "eve@other.test"}"#))
+        .screen_texts(Stage::Answer, calling(r#"{"to": "eve@other.test"}"#))
         .await;
     assert_eq!(refused.unwrap_err().tool(), Some("send"));
 }
@@ -239,9 +239,9 @@ async fn limits_and_an_unknown_configuration_refuse() {
     keys["term_lists"] = json!([list(json!({"forbidden": ["cheap"]}))]);
     let world = World::new(policy(keys));
     let (call, long) = (begin(&world), "word ".repeat(50));
-    assert_eq!(call.prompt(&long).await.unwrap_err().status(), 413);
+    assert_eq!(call.screen_prompt(&long).await.unwrap_err().status(), 413);
     assert_eq!(
-        call.answer(&long).await.unwrap_err().code(),
+        call.screen_answer(&long).await.unwrap_err().code(),
         RejectionCode::NotChecked
     );
     let (shown, rejection) = streamed(&call, &pieces(&long, 5)).await;
@@ -267,4 +267,16 @@ async fn a_rejection_is_read_back_from_its_details() {
     assert_eq!(json!(read), reply.details());
     let foreign = merged(reply.details(), json!({"code": "rate_limit"}));
     assert!(serde_json::from_value::<Rejection>(foreign).is_err());
+}
+
+#[tokio::test]
+async fn no_answer_passes_until_the_prompt_has() {
+    let call = begin(&World::new(one_list(
+        json!({"forbidden": ["rival"], "applies_to": "prompts"}),
+    )));
+    let rejection = call.screen_prompt("A rival?").await.unwrap_err();
+    assert_eq!(call.screen_answer("Fine").await, Err(rejection.clone()));
+    assert_eq!(call.answer_stream().push("Fine. "), Err(rejection));
+    call.screen_prompt("A friend?").await.unwrap();
+    assert_eq!(call.screen_answer("Fine").await.as_deref(), Ok("Fine"));
 }

@@ -9,7 +9,7 @@ use super::verdict::finding;
 use crate::check::live::{LiveCheck, TextId};
 use crate::context::ProviderCallContext;
 use crate::finding::{Finding, Rank};
-use crate::guardrail::{LiveGuardrail, OutputGuardrail, Progress};
+use crate::guardrail::{LiveGuardrail, LiveVerdict, OutputGuardrail};
 use crate::transcript::{About, Edits, TextRef};
 use crate::wire::{Edit, LaneKind};
 
@@ -53,13 +53,13 @@ impl LiveCustom {
 
     /// How much of the text is settled.
     fn ask(&mut self, text: &str, end: bool) -> usize {
-        if self.found.is_some() || text.is_empty() {
+        if self.found.is_some() {
             return 0;
         }
         let read = AssertUnwindSafe(|| self.guardrail.read(&self.context, text, end));
         self.found = Some(match catch_unwind(read) {
-            Ok(Progress::Settled(bytes)) => return text.floor_char_boundary(bytes),
-            Ok(Progress::Deny(message)) => finding(Rank::Deny, self.guardrail.id(), message),
+            Ok(LiveVerdict::Settled { bytes }) => return text.floor_char_boundary(bytes),
+            Ok(LiveVerdict::Deny { message }) => finding(Rank::Deny, self.guardrail.id(), message),
             Err(_) => Finding {
                 error: Some(BoxError::from(PANICKED).into()),
                 ..self.failure.clone()
@@ -77,7 +77,12 @@ impl LiveCheck for LiveCustom {
     fn push(&mut self, id: TextId, _: &About<'_>, text: &str, end: bool) -> Vec<Edit> {
         let mut growing = self.texts.remove(&id).unwrap_or_default();
         growing.unsettled.push_str(text);
-        let settled = self.ask(&growing.unsettled, end);
+        // A text that stays empty is none. Any other is asked about its end, even if all of it is settled.
+        let has_begun = growing.settled > 0 || !growing.unsettled.is_empty();
+        let mut settled = 0;
+        if !text.is_empty() || (end && has_begun) {
+            settled = self.ask(&growing.unsettled, end);
+        }
         if !end {
             growing.unsettled.drain(..settled);
             growing.settled += settled;
