@@ -8,7 +8,8 @@ async fn try_says_what_the_provider_and_the_caller_would_see() {
     let console = Console::start(POLICY).await;
     let visitor = console.by_link().await;
     let secret = format!("Marzipan {}", key());
-    let trials: [(&[_], &[&str]); 7] = [
+    type Fields<'a> = &'a [(&'a str, &'a str)];
+    let trials: [(Fields<'_>, &[&str]); 7] = [
         (&[("text", "Hello")], &["Allowed", "This answer: Hello"]),
         (
             &[("text", &secret), ("stage", "prompt")],
