@@ -31,7 +31,7 @@ async fn main() -> Result<(), BoxError> {
     let http = reqwest::Client::builder().no_proxy().build()?;
 
     let guard = ClientGuard::new(GuardrailsLayer::new(Policy::from_toml(POLICY)?));
-    let client = Client::with_config(config).with_http_service(guard.openai_service(http));
+    let client = Client::with_config(config).with_http_service(guard.async_openai_service(http));
     let chat = client.chat();
 
     // A key is masked for good. An address goes out as a placeholder, and comes back.

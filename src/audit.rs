@@ -113,7 +113,7 @@ impl AuditEvent {
         self.outcome
     }
 
-    /// The name of the term list or the filter.
+    /// The name of the term list, filter, tool rule or link rule.
     pub fn list(&self) -> Option<&str> {
         self.list.as_deref()
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::context::ProviderCallContext;
 use crate::text::{Text, TextKind};
+use crate::tool_call::ToolCall;
 use crate::verdict::{Redaction, Stage, Verdict};
 
 /// A value that is worked out when a guardrail first asks for it, since most never do.
@@ -38,8 +39,8 @@ pub(crate) struct Background {
 /// let refunds = sync_guardrail_fn("refunds", |answer| {
 ///     let asked = answer.prompt().map_or(&[][..], |prompt| prompt.texts());
 ///     let was_asked_for = asked.iter().any(|text| text.as_str().contains("refund"));
-///     for (tool, _arguments) in answer.tool_calls() {
-///         if tool == "refund" && !was_asked_for {
+///     for call in answer.tool_calls() {
+///         if call.name() == "refund" && !was_asked_for {
 ///             return Verdict::require_approval("Nobody asked for this refund.");
 ///         }
 ///     }
@@ -87,14 +88,13 @@ impl Content {
         &self.texts
     }
 
-    /// Each call to a tool in an answer or an MCP request, whole: the tool's name, and its arguments as they were
-    /// written. Those are JSON unless the model erred or the tool takes free text, and their secrets are not masked.
-    pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// Each call to a tool in an answer or an MCP request, whole. The secrets in its arguments are not masked.
+    pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall<'_>> {
         let calls = self.tool_calls.iter();
-        calls.map(|(name, arguments)| (name.as_str(), arguments.as_str()))
+        calls.map(|(name, arguments)| ToolCall { name, arguments })
     }
 
-    /// The model that the request asks for, if it names one.
+    /// The model that the request asks for, if it names one. A [`Screening`](crate::Screening) has no request.
     pub fn model(&self) -> Option<&str> {
         self.background.model.as_ref()?.get().as_deref()
     }

@@ -101,7 +101,7 @@ impl ProviderCallContext {
         self
     }
 
-    /// Adds configurations whose term lists and judges apply too. Those named earlier stay.
+    /// Adds configurations whose rules and judges apply too. Those named earlier stay.
     ///
     /// Repeats and uids of 0 or below are dropped. A call that names more than 64 is refused.
     #[must_use]

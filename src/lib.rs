@@ -159,9 +159,9 @@
 //!
 //! # Writing a guardrail
 //!
-//! A guardrail gets the prompt or the answer as [`Content`], plain texts with their secrets masked, and returns a
-//! [`Verdict`]. Give [`sync_guardrail_fn`] a closure, or [`guardrail_fn`] an async one, or implement [`InputGuardrail`]
-//! or [`OutputGuardrail`].
+//! A guardrail gets the prompt or the answer as [`Content`], and returns a [`Verdict`]. Secrets are masked by then,
+//! except in a tool call's arguments. Give [`sync_guardrail_fn`] a closure, or [`guardrail_fn`] an async one, or
+//! implement [`InputGuardrail`] or [`OutputGuardrail`].
 //!
 //! ```
 //! use tower_guardrails::{GuardrailsLayer, Policy, Verdict, sync_guardrail_fn};
@@ -186,6 +186,7 @@
 //!
 //! A rejection is a response with the dialect's own error body, and a [`Rejection`] in its extensions. Once a stream's
 //! headers are out, it comes as the stream's last event instead. The [`Report`] has it in both cases, and the hints.
+//! Go by those and not by the status, which is 200 for a block under `on_block = "reply"` and in MCP.
 //!
 //! ```
 //! use http_body_util::BodyExt;
@@ -265,6 +266,7 @@ mod screening;
 mod secrets;
 mod terms;
 mod text;
+mod tool_call;
 mod transcript;
 mod verdict;
 mod wire;
@@ -298,6 +300,7 @@ pub use policy::{Policy, PolicyError};
 pub use rejection::{Rejection, RejectionCode};
 pub use screening::{AnswerStream, Screening};
 pub use text::{Role, Text, TextKind};
+pub use tool_call::ToolCall;
 pub use verdict::{Hint, HintKind, Redaction, Stage, Verdict, Violation};
 #[cfg(feature = "grpc")]
 pub use wire::GrpcMethod;

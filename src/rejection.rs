@@ -86,8 +86,8 @@ impl Rejection {
         self.0.stage
     }
 
-    /// The id of the guardrail: `term-list`, `filter`, `rule-set-judge`, `provider-content-filter`, `approval`, a custom one,
-    /// or `pipeline` if the request or the answer could not be read.
+    /// The id of the guardrail: `term-list`, `filter`, `tool-rule`, `link-rule`, `rule-set-judge`,
+    /// `provider-content-filter`, `approval`, a custom one, or `pipeline` if the request or the answer could not be read.
     pub fn guardrail(&self) -> &str {
         &self.0.cause.guardrail
     }
@@ -97,7 +97,7 @@ impl Rejection {
         &self.0.cause.message
     }
 
-    /// The name of the first term list or filter that matched.
+    /// The name of the first term list, filter, tool rule or link rule that matched.
     pub fn list(&self) -> Option<&str> {
         self.0.cause.list()
     }
@@ -258,7 +258,7 @@ impl Rejection {
     }
 
     /// Completes a deserialised one with what its details lack.
-    #[cfg(feature = "reqwest")]
+    #[cfg(feature = "async-openai")]
     pub(crate) fn with_wire(mut self, status: StatusCode, message: &str) -> Self {
         self.0.status = status;
         message.clone_into(&mut self.0.cause.message);

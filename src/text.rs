@@ -72,7 +72,8 @@ impl Text {
         Self { kind, ..self }
     }
 
-    /// The same text as an argument of this tool.
+    /// The same text as an argument of this tool. For a [`Screening`](crate::Screening), it is all of the call's
+    /// arguments, as JSON.
     #[must_use]
     pub fn with_tool_name(self, name: &str) -> Self {
         Self {

@@ -216,7 +216,7 @@ pub struct Hint {
 }
 
 impl Hint {
-    /// The id of the guardrail: `term-list`, `filter`, `rule-set-judge` or a custom one.
+    /// The id of the guardrail: `term-list`, `filter`, `tool-rule`, `link-rule`, `rule-set-judge` or a custom one.
     pub fn guardrail(&self) -> &str {
         &self.guardrail
     }
@@ -231,7 +231,7 @@ impl Hint {
         &self.message
     }
 
-    /// The name of the term list or the filter.
+    /// The name of the term list, filter, tool rule or link rule.
     pub fn list(&self) -> Option<&str> {
         self.list.as_deref()
     }

@@ -14,6 +14,7 @@ use crate::context::ProviderCallContext;
 
 use crate::rejection::{Rejection, RejectionCode};
 use crate::text::Text;
+use crate::tool_call::ToolCall;
 use crate::verdict::{Hint, Stage};
 
 const LIFETIME_SECS: u32 = 24 * 60 * 60;
@@ -160,12 +161,12 @@ impl SuspendedCall {
         &self.findings
     }
 
-    /// Each call to a tool that waits, whole: the tool's name, and its arguments as the model
-    /// wrote them, with secrets masked.
-    pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.tool_calls
-            .iter()
-            .map(|call| (call.name.as_str(), call.arguments.as_str()))
+    /// Each call to a tool that waits, whole, with the secrets in its arguments masked.
+    pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall<'_>> {
+        self.tool_calls.iter().map(|call| ToolCall {
+            name: &call.name,
+            arguments: &call.arguments,
+        })
     }
 
     pub(crate) fn new(id: String, suspension: Suspension<'_>) -> Self {

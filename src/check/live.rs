@@ -1,7 +1,7 @@
 //! A check's side of a live stream.
 
 use crate::finding::Finding;
-use crate::transcript::{About, Edits, LaneId, TextRef, ToolCall};
+use crate::transcript::{About, Edits, LaneId, TextRef, ToolCallRef};
 use crate::wire::{Edit, Signals};
 
 /// One of the texts that grow side by side in a stream.
@@ -13,7 +13,7 @@ pub(crate) enum TextId {
 }
 
 /// Synchronous and incremental, one for each stream. It must find what `Check::run` would.
-pub(crate) trait LiveCheck: Send {
+pub(crate) trait LiveCheck: Send + Sync {
     /// Whether it is to be given such a text.
     fn reads(&self, about: &About<'_>) -> bool;
 
@@ -33,7 +33,7 @@ pub(crate) trait LiveCheck: Send {
     fn read_whole(&mut self, text: &TextRef<'_>, edits: &mut Edits);
 
     /// Takes a complete tool call that it `reads`, even one with no string among its arguments.
-    fn read_call(&mut self, _: &ToolCall<'_>) {}
+    fn read_call(&mut self, _: &ToolCallRef<'_>) {}
 
     /// Stops holding back the last word of a text that will probably not go on. It takes effect
     /// with the next `push`, and says whether that is worth making.

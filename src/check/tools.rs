@@ -7,7 +7,7 @@ use super::live::{LiveCheck, TextId};
 use super::placeholders::restore::restored_argument;
 use crate::finding::{Finding, Rank, id};
 use crate::policy::{Action, BoundToolRule, ToolRule};
-use crate::transcript::{About, Edits, TextRef, ToolCall, Transcript};
+use crate::transcript::{About, Edits, TextRef, ToolCallRef, Transcript};
 use crate::verdict::Stage;
 use crate::wire::{Edit, LaneKind};
 
@@ -137,7 +137,7 @@ impl LiveCheck for Fired {
 
     fn read_whole(&mut self, _: &TextRef<'_>, _: &mut Edits) {}
 
-    fn read_call(&mut self, call: &ToolCall<'_>) {
+    fn read_call(&mut self, call: &ToolCallRef<'_>) {
         let numbers = rules_that_fire(&self.cx, call);
         if numbers.is_empty() {
             return;
@@ -173,7 +173,7 @@ impl LiveCheck for Fired {
 }
 
 /// Their numbers. The arguments are read once, and only if a rule asks about them.
-fn rules_that_fire(cx: &Context, call: &ToolCall<'_>) -> Vec<usize> {
+fn rules_that_fire(cx: &Context, call: &ToolCallRef<'_>) -> Vec<usize> {
     let name = &call.tool.name;
     let in_lower_case = name.trim().to_lowercase();
     let mut fired = Vec::new();

@@ -10,6 +10,7 @@ use super::messages::warn;
 use crate::approval::{ApprovalStore, Decision, Review, Signature, SqlStore, SuspendedCall};
 use crate::policy::printable;
 use crate::text::{Text, TextKind};
+use crate::tool_call::ToolCall;
 use crate::verdict::Hint;
 
 /// Review the calls that wait for approval
@@ -236,8 +237,8 @@ fn text(text: &Text) -> Vec<String> {
     quoted(&heading, text.as_str())
 }
 
-fn tool_call((name, arguments): &(&str, &str)) -> Vec<String> {
-    quoted(&format!("call to {name}"), arguments)
+fn tool_call(call: &ToolCall<'_>) -> Vec<String> {
+    quoted(&format!("call to {}", call.name()), call.arguments())
 }
 
 fn quoted(heading: &str, text: &str) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! The flags that describe a call, for `check` and `scan`.
+//! What describes a call: the flags of `check` and `scan`, or a test case's values.
 
 use std::path::PathBuf;
 
@@ -14,27 +14,35 @@ pub(super) struct CallFlags {
     /// The policy file
     #[arg(long, value_name = "FILE")]
     pub(super) policy: PathBuf,
+    #[command(flatten)]
+    pub(super) call: Call,
+}
+
+#[derive(Args, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Call {
     /// The call's own configuration [default: the site's, or the policy's default]
     #[arg(long, value_name = "UID", value_parser = uid, allow_negative_numbers = true)]
-    configuration: Option<i64>,
-    /// Further configurations, whose lists and judges apply too
+    pub(super) configuration: Option<i64>,
+    /// Further configurations, whose rules and judges apply too
     #[arg(long, value_name = "UID,…", value_delimiter = ',', value_parser = further_uid, allow_negative_numbers = true)]
-    further: Vec<i64>,
+    pub(super) further: Vec<i64>,
     /// The call's site
     #[arg(long)]
-    site: Option<String>,
+    pub(super) site: Option<String>,
     /// The call's language, such as de-AT
     #[arg(long)]
-    language: Option<String>,
+    pub(super) language: Option<String>,
 }
 
 impl CallFlags {
     pub(super) fn rules(&self, policy: &Policy) -> Result<CallPolicy, BoxError> {
-        let call = CallPolicy::new(policy.snapshot(), Some(self.context()))?;
-        self.warn_of_unknown_names(call.model());
-        Ok(call)
+        let rules = CallPolicy::new(policy.snapshot(), Some(self.call.context()))?;
+        self.call.warn_of_unknown_names(rules.model());
+        Ok(rules)
     }
+}
 
+impl Call {
     pub(super) fn context(&self) -> ProviderCallContext {
         let mut context =
             ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());

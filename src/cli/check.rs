@@ -21,7 +21,7 @@ use crate::verdict::Stage;
 )]
 pub(super) struct Check {
     #[command(flatten)]
-    call: CallFlags,
+    flags: CallFlags,
     /// Exit with 2 if there is a warning
     #[arg(long)]
     strict: bool,
@@ -30,12 +30,12 @@ pub(super) struct Check {
     with_store: bool,
     /// The gateway will run with --trust-headers, so do not warn that nothing chooses a configuration
     #[arg(long)]
-    with_trusted_headers: bool,
+    with_trust_headers: bool,
 }
 
 impl Check {
     pub(super) fn run(self) -> Result<(), BoxError> {
-        let policy = Policy::load(&self.call.policy)?;
+        let policy = Policy::load(&self.flags.policy)?;
         for warning in policy.warnings() {
             warn(&warning);
         }
@@ -43,16 +43,16 @@ impl Check {
         if !policy.snapshot().model().providers.is_empty() {
             let deployment = Deployment {
                 has_store: self.with_store,
-                trust_headers: self.with_trusted_headers,
+                trust_headers: self.with_trust_headers,
                 ..Deployment::default()
             };
             for warning in deployment_warnings(&policy, deployment) {
                 warn(&warning);
             }
         }
-        let call = Arc::new(self.call.rules(&policy)?);
+        let call = Arc::new(self.flags.rules(&policy)?);
         let mut lines = vec![
-            format!("{} is valid.", self.call.policy.display()),
+            format!("{} is valid.", self.flags.policy.display()),
             String::new(),
             sides(&call),
         ];

@@ -28,7 +28,7 @@ const STDIN: &str = "-";
 )]
 pub(super) struct Scan {
     #[command(flatten)]
-    call: CallFlags,
+    flags: CallFlags,
     /// Screen each text as a user's prompt, not as an answer
     #[arg(long)]
     prompt: bool,
@@ -50,10 +50,10 @@ struct Line {
 
 impl Scan {
     pub(super) async fn run(self) -> Result<ExitCode, BoxError> {
-        let policy = Policy::load(&self.call.policy)?;
-        let scan = screening::Scan::for_trial(&policy, Some(self.call.context()))?;
+        let policy = Policy::load(&self.flags.policy)?;
+        let scan = screening::Scan::for_trial(&policy, Some(self.flags.call.context()))?;
         let call = scan.policy();
-        self.call.warn_of_unknown_names(call.model());
+        self.flags.call.warn_of_unknown_names(call.model());
         if call.sides().next().is_none() && call.model().has_rules() {
             return Err(
                 "no list or judge would apply, since the policy has no default_configuration; add --configuration"

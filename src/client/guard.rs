@@ -140,7 +140,7 @@ use crate::rejection::Rejection;
 /// #[tokio::main]
 /// async fn main() -> Result<(), Box<dyn std::error::Error>> {
 ///     let guard = ClientGuard::new(GuardrailsLayer::new(Policy::load("policy.toml")?));
-///     let client = Client::new().with_http_service(guard.openai_service(reqwest::Client::new()));
+///     let client = Client::new().with_http_service(guard.async_openai_service(reqwest::Client::new()));
 ///
 ///     let request = CreateChatCompletionRequestArgs::default()
 ///         .model("gpt-5-mini")
@@ -205,12 +205,14 @@ impl ClientGuard {
         &self,
         request: reqwest::RequestBuilder,
     ) -> Result<reqwest::Response, ClientError> {
+        scope::hand_over(Report::without_verdict());
         let (client, request) = request.build_split();
+        let request = request.map_err(ClientError::Http)?;
         let transport = Transport::new(move |request| {
             let response = client.execute(request);
             Box::pin(async { Ok(response.await?) })
         });
-        let response = self.run(request?, Extensions::new(), transport).await;
+        let response = self.run(request, Extensions::new(), transport).await;
         response.map_err(ClientError::from_boxed)
     }
 
@@ -221,6 +223,8 @@ impl ClientGuard {
         extensions: Extensions,
         transport: Transport,
     ) -> Result<reqwest::Response, BoxError> {
+        // Whatever fails from here on, the scope must not be left with an earlier call's report.
+        scope::hand_over(Report::without_verdict());
         let url = request.url().clone();
         let mut request = request_for_layers(request).await?;
         // Otherwise a guard further out has settled the context.
@@ -230,8 +234,6 @@ impl ClientGuard {
         }
         request.extensions_mut().insert(InProcess);
         request.extensions_mut().insert(transport);
-
-        scope::hand_over(Report::without_verdict());
         let mut stack = self.stack.clone();
         std::future::poll_fn(|cx| stack.poll_ready(cx)).await?;
         let response = stack.call(request).await?;

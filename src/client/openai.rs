@@ -30,7 +30,7 @@ impl ClientGuard {
     ///     .service(ReqwestService::default());
     /// let client = async_openai::Client::new().with_http_service(service);
     /// ```
-    pub fn openai_service(
+    pub fn async_openai_service(
         &self,
         http: reqwest::Client,
     ) -> OpenAIRetry<ClientGuardService<ReqwestService>> {

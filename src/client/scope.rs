@@ -63,7 +63,7 @@ impl CallScope {
 
     /// Resumes a suspended call, by adding the header `x-guardrails-approval` with its
     /// [`approval_id`](crate::Rejection::approval_id). Repeat that one request in the scope: any other is refused.
-    pub fn with_approval(mut self, id: impl Into<String>) -> Self {
+    pub fn with_approval_id(mut self, id: impl Into<String>) -> Self {
         self.approval = Some(id.into());
         self
     }
@@ -72,7 +72,7 @@ impl CallScope {
     /// of its own.
     ///
     /// The report is empty if that call was not screened, and never [complete](Report::is_complete) if it got no
-    /// response. A stream's report goes on filling while the stream is read.
+    /// response or no guarded call was made. A stream's report goes on filling while the stream is read.
     pub async fn run<F: IntoFuture>(mut self, calls: F) -> (F::Output, Report) {
         if let Ok(outer) = CURRENT.try_with(|outer| outer.scope.clone()) {
             self.context = joined(outer.context.as_ref(), self.context);
@@ -92,7 +92,7 @@ impl CallScope {
         if let Some(report) = &report {
             hand_over(report.clone());
         }
-        (output, report.unwrap_or_default())
+        (output, report.unwrap_or_else(Report::without_verdict))
     }
 }
 

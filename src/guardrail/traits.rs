@@ -86,9 +86,8 @@ pub trait OutputGuardrail: Send + Sync + 'static {
         false
     }
 
-    /// What reads the text as it arrives, and is then asked in place of `check_answer`.
-    /// A guardrail that wraps a live one keeps this default, and so holds streams.
-    #[doc(hidden)]
+    /// What reads the text as it arrives, and is then asked in place of `check_answer`. Only a guardrail that wraps
+    /// another needs this: unless it passes the inner one's on, it holds streams.
     fn as_live(&self) -> Option<&LiveGuardrail> {
         None
     }

@@ -69,7 +69,8 @@ impl GuardrailsLayer {
         self
     }
 
-    /// Sends the judges' requests to this service, as [`JudgeLayer::client`](crate::JudgeLayer::client) does.
+    /// Sends the requests of judges and remote detectors to this service, as
+    /// [`JudgeLayer::client`](crate::JudgeLayer::client) does.
     #[must_use]
     pub fn judge_client<S, B>(mut self, client: S) -> Self
     where

@@ -7,8 +7,8 @@ use crate::guardrail::InputGuardrail;
 use crate::policy::Policy;
 use crate::screen::Plan;
 
-/// Screens the prompt before the provider is called: masks its secrets, runs custom input guardrails, and enforces
-/// the term lists that apply to prompts.
+/// Screens the prompt before the provider is called: masks its secrets, applies the policy's filters, runs custom
+/// input guardrails, and enforces the term lists that apply to prompts.
 ///
 /// A rejection costs no provider call. The answer is left to the other layers; without one of them, hints about the
 /// prompt are in the [`Report`](crate::Report) only.

@@ -15,7 +15,7 @@ use crate::screen::Plan;
 /// Asks the judge of each of the call's configurations whether the prompt or the answer breaks its rules.
 ///
 /// Judges run last, concurrently and on masked text, and the strictest mode among them decides. Like every answer
-/// layer, this one also masks the answer's secrets and applies the provider's content filter.
+/// layer, this one also does [what they share](crate::OutputScreenLayer), such as masking.
 ///
 /// It reads the prompt only if a rule set applies to prompts or has `sees_prompt`. It then masks the prompt and applies
 /// its filters first, as well as the checks of an [`InputScreenLayer`](crate::InputScreenLayer) further in.
@@ -51,7 +51,7 @@ impl JudgeLayer {
         }
     }
 
-    /// Sends the judges' requests, which have absolute URIs, to this service.
+    /// Sends the requests of judges and remote detectors, which have absolute URIs, to this service.
     ///
     /// It should not share a concurrency limit with the guarded service, or calls could starve their own judges.
     #[must_use]

@@ -9,8 +9,9 @@ use crate::screen::Plan;
 
 /// Runs custom output guardrails on the answer.
 ///
-/// Like every answer layer, it also masks the answer's secrets and applies the provider's content filter. With no
-/// guardrail that is all it does, and streams stay live. With one, streams are held.
+/// Like every answer layer, it also masks secrets and applies the policy's filters, tool rules and link rules, and the
+/// provider's content filter. A guardrail holds streams, unless it only reports or is a
+/// [`LiveGuardrail`](crate::LiveGuardrail).
 ///
 /// ```
 /// use tower_guardrails::{OutputScreenLayer, Policy, Verdict, guardrail_fn};

@@ -8,7 +8,7 @@ use crate::screen::Plan;
 /// Keeps a held stream's headers back until the verdict, so that a block is a real HTTP status.
 ///
 /// After the policy's `keep_alive_secs` the headers go out anyway, and a block comes in-band. Like every answer layer,
-/// this one also masks the answer's secrets and applies the provider's content filter.
+/// this one also does [what they share](crate::OutputScreenLayer), such as masking.
 ///
 /// ```
 /// use tower_guardrails::{Policy, StreamHoldLayer};

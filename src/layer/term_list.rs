@@ -7,7 +7,7 @@ use crate::screen::Plan;
 
 /// Enforces, on the answer, the term lists of the call's own configuration and of every further one that it names.
 ///
-/// Like every answer layer, it also masks the answer's secrets and applies the provider's content filter. A stream
+/// Like every answer layer, it also does [what they share](crate::OutputScreenLayer), such as masking. A stream
 /// that a list holds gets its headers at once and a block in-band, unless a
 /// [`StreamHoldLayer`](crate::StreamHoldLayer) is mounted too.
 ///

@@ -28,7 +28,7 @@ use crate::random;
 use crate::rejection::{Rejection, RejectionCode};
 use crate::screen::{mask_for_reviewer, mask_only};
 use crate::text::Text;
-use crate::transcript::{ToolCall, Transcript};
+use crate::transcript::{ToolCallRef, Transcript};
 use crate::verdict::Stage;
 use crate::wire::Unreadable;
 
@@ -236,7 +236,7 @@ fn for_reviewer(call: &Call, transcript: &Transcript) -> Vec<Text> {
 fn saved_calls(call: &Call, transcript: &Transcript) -> Vec<SavedToolCall> {
     let checks = call.answer_checks();
     let mut saved = Vec::new();
-    for ToolCall {
+    for ToolCallRef {
         tool, arguments, ..
     } in transcript.tool_calls()
     {

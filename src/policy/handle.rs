@@ -26,9 +26,9 @@ use crate::meter;
 /// Besides TOML, a policy deserialises from any serde format, with term files relative to the working directory.
 /// The [`Default`] policy has no lists and no judges, and only masks secrets.
 ///
-/// Making a policy reads files and compiles, which takes about a tenth of a second for 100,000 terms. Do it at
-/// start-up or on a blocking thread. A process's first policy also compiles the secret patterns, but a debug build leaves
-/// most of that to the first text that needs them.
+/// Making a policy reads files and compiles, which is too slow for each call. Do it at start-up or on a blocking
+/// thread. A process's first policy also compiles the secret patterns, but a debug build leaves most of
+/// that to the first text that needs them.
 ///
 /// ```
 /// use tower_guardrails::Policy;

@@ -61,7 +61,8 @@ impl Screening {
     ///
     /// # Errors
     ///
-    /// The rejection that the layer would give. Do not ask the model then: any answer gets the same rejection.
+    /// The rejection that the layer would give. Do not ask the model then: any answer gets the same rejection, until
+    /// another prompt has passed. So give the turns of one prompt to [`screen_texts`](Self::screen_texts) together.
     pub async fn screen_prompt(&self, text: &str) -> Result<String, Rejection> {
         let texts = vec![Text::new(Role::User, text)];
         Ok(self.0.run(Stage::Prompt, texts).await?.remove(0))
@@ -112,7 +113,7 @@ impl Screening {
         AnswerStream::new(self.0.clone())
     }
 
-    /// The hints so far, and the latest rejection.
+    /// The hints about the prompts and the latest answer, and the latest step's rejection.
     pub fn report(&self) -> Report {
         self.0.call.report.clone()
     }

@@ -22,5 +22,5 @@ pub(crate) use edits::{join_overlaps, share_of_edit};
 pub(crate) use lane::{Lane, LaneId};
 pub(crate) use queue::Transcript;
 pub(crate) use text_ref::{About, Edits, TextRef};
-pub(crate) use tool_call::ToolCall;
+pub(crate) use tool_call::ToolCallRef;
 pub(crate) use turns::Turn;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::lane::{Lane, LaneId};
 use super::queue::Transcript;
 use super::text_ref::{About, Edits, TextRef};
-use super::tool_call::ToolCall;
+use super::tool_call::ToolCallRef;
 use crate::text::{Role, Text, TextKind};
 use crate::wire::LaneKind;
 
@@ -94,7 +94,7 @@ impl Transcript {
     }
 
     /// Each tool call, in the order of the body.
-    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = ToolCall<'_>> {
+    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = ToolCallRef<'_>> {
         self.originals().filter_map(|(_, lane)| lane.tool_call())
     }
 

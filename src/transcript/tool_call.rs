@@ -6,7 +6,7 @@ use super::tool::Tool;
 use crate::wire::{LaneKind, Unreadable, dotted_path, visit_scalars, visit_scalars_of_each};
 
 /// A call whose arguments come value by value is one of these for itself, and one for each value.
-pub(crate) struct ToolCall<'a> {
+pub(crate) struct ToolCallRef<'a> {
     pub(crate) about: About<'a>,
     pub(crate) tool: &'a Tool,
     /// As they were written, with the edits so far.
@@ -15,7 +15,7 @@ pub(crate) struct ToolCall<'a> {
     is_from_body: bool,
 }
 
-impl ToolCall<'_> {
+impl ToolCallRef<'_> {
     /// Gives `visit` each string, number and boolean among the arguments, with its dotted path in
     /// lower case. It fails if they are not JSON.
     pub(crate) fn visit_values(&self, visit: &mut dyn FnMut(&str, &str)) -> Result<(), Unreadable> {
@@ -33,7 +33,7 @@ impl ToolCall<'_> {
 
 impl Lane {
     /// The call that a complete lane holds. One in a prompt's history does not count.
-    pub(crate) fn tool_call(&self) -> Option<ToolCall<'_>> {
+    pub(crate) fn tool_call(&self) -> Option<ToolCallRef<'_>> {
         let tool = self.tool.as_deref()?;
         let arguments = self.current();
         // Some servers send a blank call beside every text. It calls nothing.
@@ -41,7 +41,7 @@ impl Lane {
         if is_blank || self.key.kind != LaneKind::Tool {
             return None;
         }
-        Some(ToolCall {
+        Some(ToolCallRef {
             about: self.about(),
             tool,
             arguments,

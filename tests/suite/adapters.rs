@@ -106,7 +106,7 @@ async fn a_suspended_call_resumes_once_it_is_approved() {
         let suspended = rejection_of(client.ask("A refund", stream).await);
         let id = suspended.approval_id().unwrap();
         let repeat = async |prompt| {
-            let scope = CallScope::new().with_approval(id);
+            let scope = CallScope::new().with_approval_id(id);
             scope.run(client.ask(prompt, stream)).await.0
         };
 
@@ -245,8 +245,10 @@ async fn an_error_that_is_no_rejection_is_not_taken_for_one() {
     let site = Site::echoing().await;
     for kind in Kind::ALL {
         let client = site.client(kind, guard(policy(json!({}))));
-        let scope = CallScope::new().with_approval("line\nbreak");
-        let error = scope.run(client.ask("Hi", false)).await.0.unwrap_err();
+        let scope = CallScope::new().with_approval_id("line\nbreak");
+        let (answer, report) = scope.run(client.ask("Hi", false)).await;
+        assert!(!report.is_complete(), "{kind:?}");
+        let error = answer.unwrap_err();
         assert!(error.to_string().contains("approval's id"), "{error}");
         assert_eq!(Rejection::find(&*error), None);
     }
@@ -278,4 +280,6 @@ async fn a_scope_loses_no_ban_and_no_outcome() {
         async { futures_util::FutureExt::now_or_never(client.ask("Hi", false)).is_none() };
     let (was_waiting, report) = CallScope::new().run(given_up).await;
     assert!(was_waiting && !report.is_complete());
+    let ((), of_no_call) = CallScope::new().run(async {}).await;
+    assert!(!of_no_call.is_complete());
 }

@@ -55,9 +55,11 @@ async fn an_answer_comes_with_whole_tool_calls_its_masked_prompt_and_its_attempt
             );
             let calls: Vec<(_, Value)> = answers[0]
                 .tool_calls()
-                .map(|(name, json)| (name, serde_json::from_str(json).unwrap()))
+                .map(|call| (call.name(), serde_json::from_str(call.arguments()).unwrap()))
                 .collect();
             assert_eq!(calls, [("pay", arguments.clone())], "{format:?} {stream}");
+            let shown = format!("{:?}", answers[0].tool_calls().next());
+            assert!(shown.contains("pay") && !shown.contains("{\\\""), "{shown}");
             let prompt = answers[1].prompt().unwrap();
             assert_eq!(first_text(prompt), format!("Use {MASKED_KEY}"));
             assert!(prompt.prompt().is_none());

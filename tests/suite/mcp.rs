@@ -392,7 +392,7 @@ async fn an_approval_releases_the_call_and_then_its_result() {
         assert_eq!(world.provider.calls().len(), calls);
         let saved = store.get(&id).await.unwrap().unwrap();
         assert!(!leaks_key(&json!(saved).to_string()));
-        assert_eq!(saved.tool_calls().next().unwrap().0, "page");
+        assert_eq!(saved.tool_calls().next().unwrap().name(), "page");
         store.decide(&id, Decision::Approved).await.unwrap();
         response = repeat().await.documents().remove(0);
     }

@@ -30,8 +30,10 @@ async fn the_reviewer_gets_each_tool_call_whole_and_masked() {
             world.provider.says([format.answer(said, stream)]);
             let id = ticket(&world.send(format.ask("Hi", stream)).await);
             let call = store.get(&id).await.unwrap().unwrap();
-            let parsed = |(name, arguments)| (name, serde_json::from_str(arguments).unwrap());
-            let calls: Vec<(&str, Value)> = call.tool_calls().map(parsed).collect();
+            let calls: Vec<(&str, Value)> = call
+                .tool_calls()
+                .map(|it| (it.name(), serde_json::from_str(it.arguments()).unwrap()))
+                .collect();
             assert_eq!(calls, [("pay", payment(MASKED_KEY))], "{format:?} {stream}");
             assert!(!leaks_key(&json!(call.answer()).to_string()));
         }

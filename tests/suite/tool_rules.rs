@@ -281,9 +281,12 @@ async fn an_approval_releases_the_call_that_the_reviewer_saw() {
             .says([answer.clone(), format.answer(mail("c@x.org"), stream)]);
         let id = ticket(&world.send(format.ask("Hi", stream)).await);
         let saved = store.get(&id).await.unwrap().unwrap();
-        let (name, arguments) = saved.tool_calls().next().unwrap();
-        let arguments: Value = serde_json::from_str(arguments).unwrap();
-        assert_eq!((name, arguments), ("send_mail", json!({"to": "b@x.org"})));
+        let call = saved.tool_calls().next().unwrap();
+        let arguments: Value = serde_json::from_str(call.arguments()).unwrap();
+        assert_eq!(
+            (call.name(), arguments),
+            ("send_mail", json!({"to": "b@x.org"}))
+        );
         store.decide(&id, Decision::Approved).await.unwrap();
         let repeat = format
             .ask("Hi", stream)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::context::ProviderCallContext;
+use crate::cli::call::Call;
 use crate::screening::ScanVerdict;
 use crate::verdict::Stage;
 
@@ -56,32 +56,6 @@ pub(super) struct Case {
     pub(super) expect: Option<ScanVerdict>,
     pub(super) stage: Stage,
     pub(super) call: Call,
-}
-
-/// The call that a case is screened under.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Call {
-    configuration: Option<i64>,
-    pub(super) further: Vec<i64>,
-    site: Option<String>,
-    language: Option<String>,
-}
-
-impl Call {
-    pub(super) fn context(&self) -> ProviderCallContext {
-        let mut context =
-            ProviderCallContext::new().with_guardrail_configurations(self.further.iter().copied());
-        if let Some(uid) = self.configuration {
-            context = context.with_configuration(uid);
-        }
-        if let Some(site) = &self.site {
-            context = context.with_site(site);
-        }
-        if let Some(language) = &self.language {
-            context = context.with_language(language);
-        }
-        context
-    }
 }
 
 impl Case {

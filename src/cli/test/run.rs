@@ -7,8 +7,9 @@ use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use tower::BoxError;
 
-use super::case::{Call, Case, quoted};
+use super::case::{Case, quoted};
 use super::file::CaseFile;
+use crate::cli::call::Call;
 use crate::cli::messages::warn;
 use crate::policy::Policy;
 use crate::screening::{Scan, ScanVerdict};

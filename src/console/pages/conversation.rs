@@ -38,13 +38,13 @@ pub(super) fn gist(call: &SuspendedCall) -> String {
         Stage::Answer => call.answer().iter().find(is_said),
     };
     let is_about_tool = call.findings().iter().any(|it| it.tool().is_some());
-    if let Some((name, arguments)) = call.tool_calls().next()
+    if let Some(first) = call.tool_calls().next()
         && (is_about_tool || said.is_none())
     {
         return format!(
             "Calls {} with {}",
-            words::excerpt(name, 60),
-            words::excerpt(arguments, GIST_CHARS)
+            words::excerpt(first.name(), 60),
+            words::excerpt(first.arguments(), GIST_CHARS)
         );
     }
     words::excerpt(said.map_or("", Text::as_str), GIST_CHARS)
@@ -102,7 +102,7 @@ impl Conversation {
         }
         let calls = call
             .tool_calls()
-            .map(|(name, arguments)| reader.tool_call(name, arguments));
+            .map(|it| reader.tool_call(it.name(), it.arguments()));
         let mut parts = vec![
             ("Conversation", prompt),
             ("Answer", answer),

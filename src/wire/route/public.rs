@@ -185,7 +185,7 @@ impl Dialect {
     /// ```
     /// use tower_guardrails::Dialect;
     ///
-    /// let dialect = Dialect::json(["history[].text", "question"], ["answer"])?.role("history[].from")?;
+    /// let dialect = Dialect::json(["history[].text", "question"], ["answer"])?.role_path("history[].from")?;
     /// # Ok::<(), tower_guardrails::DialectError>(())
     /// ```
     ///
@@ -193,8 +193,8 @@ impl Dialect {
     ///
     /// If the dialect is not from [`json`](Self::json) or has a role already, or if the path is malformed or does not
     /// name one value beside a prompt path.
-    pub fn role(mut self, path: &str) -> Result<Self, DialectError> {
-        self.json_paths("role")?.set_role(path)?;
+    pub fn role_path(mut self, path: &str) -> Result<Self, DialectError> {
+        self.json_paths("role_path")?.set_role(path)?;
         Ok(self)
     }
 

@@ -107,7 +107,7 @@ impl Site {
             Kind::OpenAi => {
                 let client = self
                     .openai()
-                    .with_http_service(guard.openai_service(http()));
+                    .with_http_service(guard.async_openai_service(http()));
                 Client::OpenAi(Box::new(client))
             }
         }

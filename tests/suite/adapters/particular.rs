@@ -282,7 +282,10 @@ async fn an_upload_is_repeated_only_by_retries_outside_the_guard() {
     ];
 
     site.provider.says(script.clone());
-    let response = guard.openai_service(http()).oneshot(upload.clone()).await;
+    let response = guard
+        .async_openai_service(http())
+        .oneshot(upload.clone())
+        .await;
     assert_eq!(response.unwrap().status(), 200);
     assert_eq!(site.provider.calls()[1].body, "data");
 

@@ -91,7 +91,7 @@ fn with_roles() -> Dialect {
         ["question", "history[].text", "history[].notes"],
         ["answer"],
     );
-    json.unwrap().role("history[].by.authorRole").unwrap()
+    json.unwrap().role_path("history[].by.authorRole").unwrap()
 }
 
 fn turn(role: &str, text: &str) -> serde_json::Value {
@@ -219,12 +219,12 @@ fn an_option_that_cannot_apply_is_named() {
     let json = || Dialect::json(["history[].text"], ["answer"]).unwrap();
     for (dialect, words) in [
         (Dialect::plain_text().events(["token"]), "`events`"),
-        (Dialect::openai_chat().role("role"), "`role`"),
+        (Dialect::openai_chat().role_path("role"), "`role_path`"),
         (json().events([""; 0]), "at least one"),
-        (json().role("history[]..role"), "no JSON path"),
-        (json().role("history[].*"), "no single role"),
-        (json().role("turns[].role"), "no single role"),
-        (with_roles().role("role"), "one path"),
+        (json().role_path("history[]..role"), "no JSON path"),
+        (json().role_path("history[].*"), "no single role"),
+        (json().role_path("turns[].role"), "no single role"),
+        (with_roles().role_path("role"), "one path"),
     ] {
         let error = dialect.unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
