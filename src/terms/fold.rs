@@ -319,6 +319,9 @@ impl Folded {
 
     fn char_before(&self, end: usize) -> Option<(usize, char)> {
         let start = self.start_before(end);
+        if let [byte @ ..0x80] = self.text[start..end] {
+            return Some((start, char::from(byte)));
+        }
         let text = std::str::from_utf8(&self.text[start..end]).ok()?;
         Some((start, text.chars().next()?))
     }

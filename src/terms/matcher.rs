@@ -127,6 +127,7 @@ impl MatcherBuilder {
         }
         Matcher {
             look_alikes: LookAlikes::new(look_alike_lists, look_alike_terms),
+            heads: entries.iter().map(|entry| head_of(text(entry))).collect(),
             bytes,
             entries,
             prefilter,
@@ -134,9 +135,19 @@ impl MatcherBuilder {
     }
 }
 
+/// The first bytes of a text as a number. A smaller number means a text that sorts earlier.
+fn head_of(text: &[u8]) -> u64 {
+    let mut head = [0; 8];
+    let length = text.len().min(head.len());
+    head[..length].copy_from_slice(&text[..length]);
+    u64::from_be_bytes(head)
+}
+
 pub(crate) struct Matcher {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
+    /// The head of each entry. They lie close together, and settle most steps of a binary search.
+    heads: Vec<u64>,
     pub(super) prefilter: TermPrefilter,
     pub(super) look_alikes: LookAlikes,
 }
@@ -200,9 +211,16 @@ impl<'a> Search<'a> {
 
     /// Where `text` would stand among the entries.
     pub(super) fn place(self, text: &[u8]) -> usize {
-        self.matcher
-            .entries
-            .partition_point(|entry| self.matcher.text(entry) <= text)
+        let Matcher { entries, heads, .. } = self.matcher;
+        let head = head_of(text);
+        let first = heads.partition_point(|&other| other < head);
+        if heads.get(first) != Some(&head) {
+            return first;
+        }
+        let alike = heads[first..].partition_point(|&other| other == head);
+        first
+            + entries[first..first + alike]
+                .partition_point(|entry| self.matcher.text(entry) <= text)
     }
 
     /// Whether `text` is the beginning of a longer term.

@@ -39,6 +39,12 @@ impl Key {
     }
 }
 
+/// How many bits of `words` are set in a row from `at` on, up to `REACH`.
+#[inline]
+pub(super) fn word_length(words: u64, at: usize) -> usize {
+    (!(words >> at) | 1 << REACH).trailing_zeros() as usize
+}
+
 impl TermPrefilter {
     /// With 32 bits or more for each term, under one absent word in a hundred gets through.
     pub(super) fn with_capacity(terms: usize) -> Self {
@@ -98,14 +104,37 @@ impl TermPrefilter {
         false
     }
 
-    /// Of the positions in `block` that have a bit in `starts`, those at which a term may begin outside a word.
-    ///
-    /// In Japanese every character is such a start, and this loop is much shorter than one over `admits`.
+    /// Of the positions in `block` that have a bit in `starts`, those at which a term may begin with a word. `words`
+    /// has a bit for each byte of one. This loop is much shorter than one over `admits`.
     #[inline(never)]
+    pub(super) fn admitted_words(&self, block: &[u8; 64], starts: u64, words: u64) -> u64 {
+        let mut admitted = 0;
+        if self.stem_lengths != 0 {
+            admitted = self.admitted_prefixes(block, starts, self.stem_lengths);
+        }
+        let mut rest = starts;
+        while rest != 0
+            && let Some(text) = block[rest.trailing_zeros() as usize..].first_chunk()
+        {
+            let length = word_length(words, rest.trailing_zeros() as usize);
+            if self.has(u128::from_le_bytes(*text), length, false) {
+                admitted |= rest & rest.wrapping_neg();
+            }
+            rest &= rest - 1;
+        }
+        admitted
+    }
+
+    /// The same for terms that begin outside a word. In Japanese, every character is such a start.
     pub(super) fn admitted_symbols(&self, block: &[u8; 64], starts: u64) -> u64 {
+        self.admitted_prefixes(block, starts, self.symbol_lengths)
+    }
+
+    #[inline(never)]
+    fn admitted_prefixes(&self, block: &[u8; 64], starts: u64, lengths: u16) -> u64 {
         let mut admitted = 0;
         for length in PREFIXES {
-            if self.symbol_lengths & 1 << length == 0 {
+            if lengths & 1 << length == 0 {
                 continue;
             }
             let mut rest = starts;

@@ -8,7 +8,7 @@ use super::chars::{SYMBOL, UNSPACED, WORD};
 use super::fold::{Folded, Mode};
 use super::look_alikes::Stretch;
 use super::matcher::Search;
-use super::prefilter::{LONGEST_PREFIX, REACH};
+use super::prefilter::{LONGEST_PREFIX, REACH, word_length};
 use super::simple_markup::{is_edge, is_emphasis};
 
 /// Starting points are found for this many bytes at a time. With the prefilter's reach, that is a bit for each in a `u64`.
@@ -145,11 +145,15 @@ impl View {
             let block: &[u8; BLOCK + REACH] = kinds[base..].first_chunk()?;
             let words = bits(block, WORD);
             let mut starts = words & !(words << 1 | u64::from(base > 0 && kinds[base - 1] == WORD));
+            // Where no later text matters, the prefilter takes a block's starts all at once.
+            let is_final = !LOOK_ALIKES && base + BLOCK + REACH <= limit;
+            if is_final {
+                starts = prefilter.admitted_words(text, starts, words);
+            }
             // Some letters of scripts without spaces resemble Latin ones.
             if LOOK_ALIKES || prefilter.has_symbols() {
                 let symbols = bits(block, SYMBOL);
-                let is_final = base + BLOCK + REACH <= limit;
-                starts |= if is_final && !LOOK_ALIKES {
+                starts |= if is_final {
                     prefilter.admitted_symbols(text, symbols)
                 } else {
                     symbols
@@ -160,7 +164,7 @@ impl View {
                 let bit = starts.trailing_zeros() as usize;
                 starts &= starts - 1;
                 let at = base + bit;
-                let word = (!(words >> bit) | 1 << REACH).trailing_zeros() as usize;
+                let word = word_length(words, bit);
                 let is_admitted = prefilter.admits(text[bit..].first_chunk()?, word, limit - at);
                 let before = found.len();
                 if is_admitted && !self.decide(search, at, limit, end, found) {
