@@ -86,6 +86,6 @@ async fn open_streams(english: &str, words: &[String]) {
     report(
         "Resident memory for each of 5,000 open live streams, KB",
         each / 1e3,
-        Target::AtMost(100.0),
+        Target::AtMost(64.0),
     );
 }

@@ -51,7 +51,7 @@ async fn whole_answers(prompt: Bytes, answer: Bytes, words: &[String]) {
         "4 KB prompt, 2 KB answer, 1,000 terms against nginx",
         &few,
         &Proxy::nginx(provider).await,
-        3.0,
+        2.2,
     )
     .await;
     load.compare("The same, 100,000 terms against 1,000", &many, &few, 1.25)
@@ -84,7 +84,7 @@ async fn paced_stream(prompt: Bytes, deltas: Vec<Bytes>, words: &[String]) {
         "500 paced live deltas, 10,000 terms against nginx",
         &gateway,
         &nginx,
-        1.5,
+        1.3,
     )
     .await;
 }

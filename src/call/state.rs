@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use bytes::Bytes;
+use http::HeaderMap;
 use http::request::Parts;
-use http::{HeaderMap, Uri};
 
 use super::approval_state::{ApprovalState, RequestText};
 #[cfg(feature = "cache")]
@@ -39,8 +39,8 @@ pub(crate) struct Call {
     pub(crate) handle: Policy,
     pub(crate) policy: Arc<CallPolicy>,
     pub(crate) route: Route,
-    /// As the first layer saw them.
-    pub(crate) uri: Uri,
+    /// As the first layer saw them. The path is a copy, since a request's own keeps the server's read buffer alive.
+    pub(crate) path: Arc<str>,
     pub(crate) given_context: Option<ProviderCallContext>,
     /// The call of a layer further out that has another policy or dialect.
     pub(crate) outer: Option<Arc<Call>>,
@@ -104,7 +104,7 @@ impl Call {
     ) -> Self {
         policy.has_messages = route.has_messages();
         let mut call = Self::on_route(number, handle, Arc::new(policy), route);
-        call.uri = request.uri.clone();
+        call.path = request.uri.path().into();
         call.is_in_process =
             cfg!(feature = "reqwest") && request.extensions.get::<InProcess>().is_some();
         call.given_context = request.extensions.get().cloned();
@@ -123,7 +123,7 @@ impl Call {
             handle: handle.clone(),
             policy,
             route,
-            uri: Uri::default(),
+            path: Arc::default(),
             given_context: None,
             outer: None,
             report: Report::default(),

@@ -105,7 +105,9 @@ pub(crate) fn kept_on_rejection(headers: &HeaderMap) -> HeaderMap {
     for (name, value) in headers {
         let text = name.as_str();
         if text.starts_with("access-control-") || text == "vary" || REQUEST_IDS.contains(&text) {
-            kept.append(name, value.clone());
+            // A clone would keep the client's read buffer alive for as long as the stream.
+            let copy = HeaderValue::from_bytes(value.as_bytes());
+            kept.append(name, copy.unwrap_or_else(|_| value.clone()));
         }
     }
     kept

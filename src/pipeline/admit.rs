@@ -152,7 +152,7 @@ fn decide_route(
 ) -> RouteDecision {
     if !layer.routing.dialects.is_empty() {
         request.extensions.insert(layer.routing.clone());
-    } else if let Some(call) = outer.filter(|call| call.uri.path().ends_with(request.uri.path())) {
+    } else if let Some(call) = outer.filter(|call| call.path.ends_with(request.uri.path())) {
         // A nested router may have stripped the very prefix that told the dialect.
         return RouteDecision::Screen(call.route.clone());
     }

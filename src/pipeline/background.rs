@@ -10,9 +10,9 @@ use crate::verdict::Stage;
 use crate::wire::named_model;
 
 pub(super) fn of_prompt(call: &Call, body: &Bytes) -> Background {
-    let (uri, body) = (call.uri.clone(), body.clone());
+    let (path, body) = (call.path.clone(), body.clone());
     Background {
-        model: Some(Lazy::new(move || named_model(uri.path(), &body))),
+        model: Some(Lazy::new(move || named_model(&path, &body))),
         ..Background::default()
     }
 }
