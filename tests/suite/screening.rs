@@ -240,6 +240,8 @@ async fn limits_and_an_unknown_configuration_refuse() {
     let world = World::new(policy(keys));
     let (call, long) = (begin(&world), "word ".repeat(50));
     assert_eq!(call.screen_prompt(&long).await.unwrap_err().status(), 413);
+    // That call's answers now get its prompt's rejection.
+    let call = begin(&world);
     assert_eq!(
         call.screen_answer(&long).await.unwrap_err().code(),
         RejectionCode::NotChecked
