@@ -18,6 +18,9 @@ const BYTES_PER_PASS: usize = 64;
 /// What a model of BERT's size takes on one core, until it has been measured.
 const FIRST_NANOS_PER_BYTE: u64 = 500_000;
 
+/// A wait is reckoned at this many times its estimate, since a model is slower while the machine is busy.
+const WAIT_MARGIN: u32 = 2;
+
 /// Half of the cores stay free for the calls that need no model.
 static WORKERS: LazyLock<usize> = LazyLock::new(|| {
     std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1))
@@ -43,7 +46,7 @@ impl Admitted {
     /// A job that finds a free worker is always let in, since its `work` is only an estimate.
     fn new(work: Duration, limit: Duration) -> Option<Self> {
         let mut backlog = lock(&BACKLOG);
-        let would_end_in = backlog.work / *WORKERS as u32 + work;
+        let would_end_in = WAIT_MARGIN * backlog.work / *WORKERS as u32 + work;
         if backlog.jobs >= *WORKERS && (backlog.jobs >= MAX_JOBS || would_end_in > limit) {
             return None;
         }
