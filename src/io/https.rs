@@ -19,7 +19,8 @@ use super::egress::{self, Egress, relay_credentials};
 use super::tracked::{History, TrackingConnector};
 use crate::body::GuardBody;
 
-/// The most that a connection buffers, and so the largest head of an answer. hyper would let it grow to 400 KB.
+/// A connection's read buffer, and so the largest head of an answer. It has this size from the start: one that grows
+/// to it ends up half as large again, and pages that stay empty cost nothing.
 const BUFFER_BYTES: usize = 16 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that was closed already fails at once. One that fails later had a server at work on the request.
@@ -37,7 +38,7 @@ impl HttpsClient {
         let mut builder = Client::builder(TokioExecutor::new());
         builder
             .pool_timer(TokioTimer::new())
-            .http1_max_buf_size(BUFFER_BYTES);
+            .http1_read_buf_exact_size(BUFFER_BYTES);
         let pooled = builder.build(connector.clone());
         let unpooled = builder.pool_max_idle_per_host(0).build(connector);
         Self { pooled, unpooled }
