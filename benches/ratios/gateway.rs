@@ -67,7 +67,7 @@ async fn open_streams(english: &str, words: &[String]) {
     let gateway = Proxy::gateway(server::provider(handler).await, words).await;
     let prompt = wire::prompt(&english[..4000]);
     let open = async |_| {
-        let mut body = gateway.ask(&prompt).await;
+        let mut body = gateway.ask(wire::PATH, &prompt).await;
         while memchr::memmem::find(
             body.frame().await.unwrap().unwrap().data_ref().unwrap(),
             "¶".as_bytes(),

@@ -17,7 +17,6 @@ use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::measure::memory;
-use crate::wire;
 
 pub(crate) async fn provider<T: 'static>(handler: impl Handler<T, ()>) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -70,7 +69,7 @@ impl Proxy {
         let settings = format!(
             "daemon off; master_process off; pid pid; events {{}}
              http {{
-                 access_log off; keepalive_requests 10000000; {}
+                 access_log off; keepalive_requests 10000000; client_body_buffer_size 1m; {}
                  upstream provider {{ server {provider}; keepalive 32; keepalive_requests 10000000; }}
                  server {{
                      listen {address};
@@ -112,8 +111,8 @@ impl Proxy {
         proxy
     }
 
-    pub(crate) async fn ask(&self, prompt: &Bytes) -> Incoming {
-        let request = Request::post(format!("http://{}{}", self.address, wire::PATH));
+    pub(crate) async fn ask(&self, path: &str, prompt: &Bytes) -> Incoming {
+        let request = Request::post(format!("http://{}{path}", self.address));
         let request = request
             .header("content-type", "application/json")
             .body(Full::new(prompt.clone()));
