@@ -36,10 +36,9 @@ fn the_list_keeps_every_released_item() {
 #[test]
 #[ignore = "builds rustdoc's JSON, whose format is tied to the compiler; .ci/run runs it"]
 fn the_list_of_public_items_is_unchanged() {
-    let (root, target) = (
-        Path::new(env!("CARGO_MANIFEST_DIR")),
-        Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap(),
-    );
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // Build scripts watch `RUSTC_BOOTSTRAP`, so in the usual folder the next build would start anew.
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("public-api");
     let mut rustdoc = Command::new(env!("CARGO"));
     rustdoc.args([
         "rustdoc",
@@ -53,6 +52,7 @@ fn the_list_of_public_items_is_unchanged() {
     assert!(
         rustdoc
             .env("RUSTC_BOOTSTRAP", "tower_guardrails")
+            .env("CARGO_TARGET_DIR", &target)
             .current_dir(root)
             .status()
             .unwrap()
