@@ -58,14 +58,23 @@ impl Call {
         context
     }
 
-    /// A call may name all these, but at a terminal they are likely to be mistyped.
-    pub(super) fn warn_of_unknown_names(&self, model: &Model) {
+    /// A warning for each further configuration that the policy lacks.
+    pub(super) fn unknown_further(&self, model: &Model) -> Vec<String> {
+        let mut warnings = Vec::new();
         for &uid in &self.further {
             if model.configuration(uid).is_none() {
-                warn(&format_args!(
+                warnings.push(format!(
                     "the further configuration {uid} does not exist, and adds nothing"
                 ));
             }
+        }
+        warnings
+    }
+
+    /// A call may name all these, but at a terminal they are likely to be mistyped.
+    pub(super) fn warn_of_unknown_names(&self, model: &Model) {
+        for warning in self.unknown_further(model) {
+            warn(&warning);
         }
         if let Some(site) = &self.site {
             let of_lists = model

@@ -71,7 +71,9 @@ pub(super) fn prepare<'a>(
             if !by_call.contains_key(&case.call) {
                 let scans =
                     scans(&case.call, policy, old).map_err(|fault| format!("{place}: {fault}"))?;
-                warn_of_unknown_uids(&place, &case.call, policy);
+                for warning in case.call.unknown_further(policy.snapshot().model()) {
+                    warn(&format_args!("{place}: {warning}"));
+                }
                 by_call.insert(&case.call, Arc::new(scans));
             }
             let scans = by_call[&case.call].clone();
@@ -103,16 +105,6 @@ fn scans(call: &Call, policy: &Policy, old: Option<&Policy>) -> Result<Scans, Bo
         Some(Ok(scan)) => Old::Scan(scan),
     };
     Ok(Scans { new, old })
-}
-
-fn warn_of_unknown_uids(place: &str, call: &Call, policy: &Policy) {
-    for &uid in &call.further {
-        if policy.snapshot().model().configuration(uid).is_none() {
-            warn(&format_args!(
-                "{place}: the further configuration {uid} does not exist, and adds nothing"
-            ));
-        }
-    }
 }
 
 fn limit(scan: &Scan, stage: Stage) -> usize {
