@@ -205,9 +205,14 @@ impl ClientGuard {
         &self,
         request: reqwest::RequestBuilder,
     ) -> Result<reqwest::Response, ClientError> {
-        scope::hand_over(Report::without_verdict());
         let (client, request) = request.build_split();
-        let request = request.map_err(ClientError::Http)?;
+        let request = match request {
+            Ok(request) => request,
+            Err(error) => {
+                scope::hand_over(Report::without_verdict());
+                return Err(ClientError::Http(error));
+            }
+        };
         let transport = Transport::new(move |request| {
             let response = client.execute(request);
             Box::pin(async { Ok(response.await?) })

@@ -282,4 +282,13 @@ async fn a_scope_loses_no_ban_and_no_outcome() {
     assert!(was_waiting && !report.is_complete());
     let ((), of_no_call) = CallScope::new().run(async {}).await;
     assert!(!of_no_call.is_complete());
+
+    let unsendable = clients::http().post("no address");
+    let (sent, report) = CallScope::new()
+        .run(async {
+            client.ask("Hi", false).await.unwrap();
+            guard(policy(json!({}))).send(unsendable).await
+        })
+        .await;
+    assert!(sent.is_err() && !report.is_complete());
 }
