@@ -20,7 +20,8 @@ use super::tracked::{History, TrackingConnector};
 use crate::body::GuardBody;
 
 /// A connection's read buffer, and so the largest head of an answer. It has this size from the start: one that grows
-/// to it ends up half as large again, and pages that stay empty cost nothing.
+/// to it ends up half as large again, and pages that stay empty cost nothing. With it, hyper takes no other bound for
+/// writing than its own: a body that flows through is queued up to 16 chunks or 408 KiB.
 const BUFFER_BYTES: usize = 16 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that was closed already fails at once. One that fails later had a server at work on the request.
